@@ -18,6 +18,7 @@ from lesion_core.images import Picture
 from lesion_core.model_folder import ModelSpec
 from lesion_core.nets.base import Batch, Network
 from lesion_core.nets.weights import save_weights
+from lesion_core.training.depthwise import run_depthwise_in_floats
 from lesion_core.training.history import Epoch, best_epoch, write_history
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.run import CHECKPOINT_FILE
@@ -61,6 +62,8 @@ class Trainer:
         self.total_steps = recipe.epochs * self.batches.steps_per_epoch
         self.network = network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = deepcopy(self.network).eval()
+        if accelerator.device.type == "cpu":
+            run_depthwise_in_floats(self.network)
         self.objective, self.optimizer = accelerator.prepare(
             _Objective(self.network, bool(recipe.tile_scale)), _optimizer(self.network, recipe)
         )
