@@ -66,6 +66,11 @@ class Box(NamedTuple):
         return not (self.width > 0 and self.height > 0)
 
     @property
+    def looks_like_shares(self) -> bool:
+        """Of the image's sides, where pixels were asked for."""
+        return max(self) <= 1
+
+    @property
     def slices(self) -> tuple[slice, slice]:
         """The rows and columns that the box touches."""
         left, top, right, bottom = self.corners

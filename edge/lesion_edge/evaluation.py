@@ -1,6 +1,5 @@
 """Scoring predictions over a data set."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lesion_core.datasets import Labelled, Layout, MaskFile
-from lesion_core.datasets.matching import LabelIndex
-from lesion_core.errors import ImageError, UsageError, list_some
-from lesion_core.files import find_images
+from lesion_core.datasets import Labelled
+from lesion_core.errors import ImageError
 from lesion_core.geometry import Size
 from lesion_core.labels.masks import lesion_boxes, read_mask
 from lesion_core.metrics import Counts, Estimate, bootstrap_mean, score_image
 from lesion_core.parallel import each_image
-from lesion_edge.jobs import OVERLAY_ENDING
+from lesion_edge.predictions import find_predictions
 from lesion_edge.segmenter import Segmenter
 
 # Given an image and its reference mask, the mask to score.
@@ -70,19 +67,10 @@ def model_predictor(segmenter: Segmenter, true_boxes: bool = False) -> Predictor
     return predict
 
 
-def folder_predictor(folder: Path, items: Sequence[Labelled]) -> Predictor:
-    if not folder.is_dir():
-        raise UsageError(f"{folder}: no such folder")
-    files = (MaskFile(p) for p in find_images(folder) if not p.name.endswith(OVERLAY_ENDING))
-    images = [item.image for item in items]
-    shared = Path(os.path.commonpath([image.parent for image in images]))
-    index = LabelIndex(shared, images, files, Layout(), labels_root=folder)
-    masks = {image: label.source for image in images if (label := index.find(image, True))}
-    if missing := [image for image in images if image not in masks]:
-        raise UsageError(
-            f"no mask for {list_some(missing)}; "
-            f"{folder} needs a mask for every image, or the means would flatter it"
-        )
+def folder_predictor(
+    folder: Path, items: Sequence[Labelled], names: str | None = None
+) -> Predictor:
+    masks = find_predictions(folder, [item.image for item in items], names)
     return lambda image, reference: read_mask(masks[image])
 
 

@@ -1,12 +1,12 @@
 """A folder of images and labels, in whatever layout and formats it came."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from lesion_core.datasets.classes import of_chosen_classes
 from lesion_core.datasets.labelled import Label, Labelled, MaskFile
 from lesion_core.datasets.layout import Layout, first_mask, matches
 from lesion_core.datasets.matching import LabelIndex, is_entry
@@ -32,10 +32,18 @@ class Dataset:
     """A split is `train`, `val`, `test`, or None for the rest."""
 
     def __init__(self, root: Path, layout: Layout | None = None) -> None:
+        if root.is_file():
+            raise UsageError(f"{root} is a file: give the folder that holds the images and labels")
         if not root.is_dir():
             raise UsageError(f"{root}: no such folder")
         self.root, self.layout = root, layout or Layout()
         files = find_files(root)
+        pattern = self.layout.labels
+        if pattern and not any(matches(pattern, path.relative_to(root)) for path in files):
+            raise UsageError(
+                f'--labels "{pattern}" matches no file in {root}: '
+                "give a folder that holds both the images and the labels"
+            )
         outputs = _outputs_of_models(files)
         pictures = [path for path in files if is_image(path)]
         images, masks = self.layout.sort(root, pictures)
@@ -49,7 +57,7 @@ class Dataset:
                 'unless you give --labels "*_segmentation.png"'
             )
         self._unreadable: dict[Path, str] = {}  # files that might have held labels
-        drawings = self._of_chosen_classes(list(self._drawings(files, images)))
+        drawings = of_chosen_classes(list(self._drawings(files, images)), self.layout.classes)
         self.index = LabelIndex(root, images, [*_joined(masks), *drawings], self.layout)
         self.images: dict[str | None, list[Path]] = defaultdict(list)
         listed = listed_splits(files, images)
@@ -85,7 +93,7 @@ class Dataset:
         ):
             raise UsageError(
                 f"{list_some(boxed, 3)}: labelled with boxes, not outlines; "
-                "only `lesion-train --method fast-weak` and `--method weak` learn from boxes"
+                "only fast-weak and weak learn from boxes, as with `lesion-train --from fast-weak`"
             )
         return items
 
@@ -145,32 +153,6 @@ class Dataset:
                     yield from read_drawings(path)
                 except UnreadableFileError as error:
                     self._unreadable[path] = str(error)
-
-    def _of_chosen_classes(self, drawings: list[Drawing]) -> list[Drawing]:
-        """A ruler may be labelled beside the lesions, so several classes need the user's word."""
-        chosen = {fold_name(name) for name in self.layout.classes}
-        by_format: dict[str, Counter[str]] = defaultdict(Counter)
-        for drawing in drawings:
-            by_format[drawing.format].update(
-                fold_name(s.name) for s in drawing.shapes if not s.erases
-            )
-        used = sum(by_format.values(), Counter[str]())
-        listing = list_some([f"{name!r} ({count})" for name, count in used.most_common()], 12)
-        if "all" in chosen or not (chosen or any(len(names) > 1 for names in by_format.values())):
-            return drawings
-        if not chosen:
-            raise UsageError(
-                f"the labels have several classes: {listing}; "
-                "name each one that is lesion with --class, or give --class all"
-            )
-        if unknown := sorted(chosen - used.keys()):
-            raise UsageError(
-                f"no label has the class {unknown[0]!r}; they have {listing or 'none'}"
-            )
-        return [
-            replace(d, shapes=tuple(s for s in d.shapes if s.erases or fold_name(s.name) in chosen))
-            for d in drawings
-        ]
 
 
 def _outputs_of_models(files: list[Path]) -> set[Path]:

@@ -1,6 +1,7 @@
 """Reading every image and label once, to learn what they are like and what is wrong."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +16,13 @@ from lesion_core.errors import ImageError
 from lesion_core.geometry import Box, Size
 from lesion_core.images import Decoded, Window, decode, resize
 from lesion_core.labels.masks import lesion_boxes
+from lesion_core.labels.shapes import Drawing
 from lesion_core.parallel import each_image
 
 _GLANCE = Size(128, 128)
 _GREY_CHROMA = 3  # levels, on average: scanners draw coloured marks on grey pictures
+_WITH_SIZES = ("CSV", "COCO")
+_OVERHANGING = 0.15  # of all boxes
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +73,25 @@ class Inspection:
                 f"{inverted[0].label.source}: like most of the masks, it is bright all around its "
                 "rim; the lesion must be the bright part, so invert them"
             )
-        return faults
+        return faults + self._corners_taken_for_sizes(items)
+
+    def _corners_taken_for_sizes(self, items: Sequence[Labelled]) -> list[str]:
+        tables: dict[Path, list[tuple[Box, Size]]] = defaultdict(list)
+        for item in items:
+            if isinstance(item.label, Drawing) and (facts := self.facts.get(item.image)):
+                boxes = (s.box for s in item.label.shapes if item.label.format in _WITH_SIZES)
+                tables[item.label.source] += [(box, facts.size) for box in boxes]
+        return [
+            f"{table}: many boxes run off their images, and all would fit as corners; "
+            "if that is what they are, give them as xmin,ymin,xmax,ymax in a CSV file"
+            for table, boxes in tables.items()
+            if all(_fits(Box.from_corners(*box), size) for box, size in boxes)
+            and sum(not _fits(*placed) for placed in boxes) > _OVERHANGING * len(boxes)
+        ]
+
+
+def _fits(box: Box, size: Size) -> bool:
+    return not box.is_empty and box.within(size.frame.padded(2, 2)).area > 0.999 * box.area
 
 
 def _facts(item: Labelled | Path) -> Facts:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from os.path import commonpath
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -30,7 +31,10 @@ class LabelIndex:
         labels: Iterable[Label],
         layout: Layout,
         labels_root: Path | None = None,
+        option: str = "--labels",
     ) -> None:
+        """`option` is how the user gives the layout's pattern for labels."""
+        self._option = option
         self._root, self._labels_root, self._layout = root, labels_root or root, layout
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for image in images:
@@ -52,9 +56,10 @@ class LabelIndex:
         # Nothing is assumed between two files: one may hold the corrections to the other.
         if len(found := sorted({claim.label.source for claim in claims})) > 1:
             example = found[0].relative_to(self._labels_root).parts[-2:]
+            pattern = "/".join(example).replace(image.stem, "*")
             raise UsageError(
                 f"{image} has more than one label: {list_some(found)}; remove one, or choose "
-                f'with a pattern such as --labels "{"/".join(example).replace(image.stem, "*")}"'
+                f'with a pattern such as {self._option} "{pattern}"'
             )
         label, rivals = max(claims, key=lambda claim: len(claim.rivals))
         if len(rivals) > 1:
@@ -94,6 +99,14 @@ class LabelIndex:
         for image in rivals:
             self._claims[image].append(_Claim(label, rivals))
         return bool(rivals)
+
+
+def index_beside(
+    images: Sequence[Path], labels: Iterable[Label], folder: Path, layout: Layout, option: str
+) -> LabelIndex:
+    """For labels in a `folder` of their own, apart from the images."""
+    shared = Path(commonpath([image.parent for image in images]))
+    return LabelIndex(shared, images, labels, layout, folder, option)
 
 
 def _likeness(first: Sequence[str], second: Sequence[str]) -> tuple[int, ...]:

@@ -28,10 +28,11 @@ _CLASS_COLUMNS = (
     "name",
 )
 _NAME_COLUMNS = ("image", "imagename", "imageid", "imagepath", "file", "filename", "path", "name")
+# Beside any of the others, a plain width and height are the image's.
 _SIZE_COLUMNS = [
-    ("x", "y", "width", "height"),
-    ("x", "y", "w", "h"),
-    ("bboxx", "bboxy", "bboxwidth", "bboxheight"),
+    *((f"{box}x", f"{box}y", f"{box}width", f"{box}height") for box in ("bbox", "box")),
+    *((f"{box}x", f"{box}y", f"{box}w", f"{box}h") for box in ("bbox", "box", "")),
+    *(("x", "y", f"{box}width", f"{box}height") for box in ("bbox", "box", "")),
 ]
 _CORNER_COLUMNS = [
     ("xmin", "ymin", "xmax", "ymax"),
@@ -90,7 +91,7 @@ def _box(cells: list[str], has_corners: bool, separator: str) -> Box | None:
     box = Box.from_corners(*numbers) if has_corners else Box(*numbers)
     if box.is_empty:
         raise ValueError(f"the box {box} has no area")
-    if max(numbers) <= 1:
+    if Box(*numbers).looks_like_shares:
         raise ValueError(f"the box {box} looks like shares of the image; give pixels")
     return box
 

@@ -32,6 +32,8 @@ def _rows(shape: Shape, size: Size) -> list[np.ndarray]:
 
 
 def _shape(name: str, numbers: list[float]) -> Shape | None:
+    if len(numbers) == 5:
+        raise ValueError("a line has 5 numbers after its class: save it without the confidence")
     if len(numbers) != 4 and (len(numbers) < 6 or len(numbers) % 2):
         raise ValueError(f"a line has {len(numbers)} numbers after its class: no box or polygon")
     if not all(-_OVERSHOOT <= number <= 1 + _OVERSHOOT for number in numbers):

@@ -100,7 +100,7 @@ class Planner:
             if self._start.method not in (parents := (name, *method.also_starts_from)):
                 raise UsageError(
                     f"{name} starts only from a {' or '.join(parents)} model, "
-                    f"and {self.start_from} is {self._start.method}"
+                    f"and {self.start_from} is a {self._start.method} model: change or drop --from"
                 )
             fields["network"] |= self._start.network
             fields["input_size"] = self._start.input_size

@@ -17,6 +17,10 @@ FORMS = {
     "capitals": CLEAN.replace("image,x,y,width,height", "File Name,X,Y,Width (px),Height (px)"),
     "blank box": CLEAN.replace("0,0,0,0", ",,,"),
     "two files joined": CLEAN + CLEAN,
+    "beside the image's size": "image,width,height,x,y,w,h\n"
+    "a.jpg,99,99,10.5,20,30,40\na.jpg,99,99,1,2,3,4\nb.jpg,99,99,,,,\n",
+    "as in results.csv": "image,width,height,box_x,box_y,box_width,box_height\n"
+    "a.jpg,99,99,10.5,20,30,40\na.jpg,99,99,1,2,3,4\nb.jpg,99,99,,,,\n",
     "corners": "filename,width,height,xmin,ymin,xmax,ymax\n"
     "a.jpg,99,99,10.5,20,40.5,60\na.jpg,99,99,1,2,4,6\nb.jpg,99,99,,,,\n",
 }

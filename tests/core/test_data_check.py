@@ -8,6 +8,7 @@ from PIL import Image, ImageOps
 from lesion_core.commands.data import app
 from lesion_core.datasets import Dataset
 from lesion_core.datasets.splits import patient_groups
+from lesion_core.labels.masks import mask_box
 from lesion_core.synthetic import dermoscopy, write_dataset
 from lesion_core.training.division import Divider
 
@@ -115,3 +116,21 @@ def test_the_thyroid_sets_duplicates_are_found(real_data, invoke):
     output = invoke(app, "check", real_data / "thyroid").stdout.replace("images/", "")
     assert "duplicates: 150_1.jpg, 233_2.jpg, 323_1.jpg, 326_1.jpg, 349_1.jpg\n" in output
     assert "duplicates: 353_2.jpg, 396_1.jpg\n" in output
+
+
+@pytest.mark.parametrize("are_corners", [False, True])
+def test_corners_under_a_width_and_a_height_are_a_fault(tmp_path, save, invoke, are_corners):
+    lines = ["image,x,y,width,height"]
+    for seed in range(6):
+        image, mask = dermoscopy(seed)
+        save(tmp_path / f"{seed}.png", image)
+        box = mask_box(mask)
+        lines.append(",".join(map(str, [seed, *(box.corners if are_corners else box)])))
+    (tmp_path / "boxes.csv").write_text("\n".join(lines))
+    result = invoke(app, "check", tmp_path)
+    assert (result.exit_code, "fit as corners" in result.output) == (are_corners, are_corners)
+
+
+def test_labels_that_are_given_wrongly_are_named(data, invoke):
+    assert "matches no file" in invoke(app, "check", data, "--labels", "../boxes.csv").stderr
+    assert "is a file" in invoke(app, "check", data / "val/masks/synthetic_8.png").stderr

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
+from lesion_core.labels.masks import read_mask
 from lesion_edge.commands import segment
 from lesion_edge.commands.evaluate import app
 
@@ -82,3 +83,22 @@ def test_the_report_compares_models_and_keeps_names_as_text(data, tmp_path, invo
 
     report.write_text("mine")
     assert (invoke(app, data, "--report", report).exit_code, report.read_text()) == (2, "mine")
+
+
+@pytest.mark.parametrize("form", ["{}_pred.png", "{}_pred_mask.png", "Mask_{}.png", "{} out.tif"])
+def test_predictions_are_found_under_any_one_way_of_naming(data, tmp_path, save, scores, form):
+    for mask in (data / "masks").iterdir():
+        save(tmp_path / "out" / form.format(mask.stem), read_mask(mask))
+    (result,) = scores(data, "--masks", tmp_path / "out")
+    assert (result["images"], result["pooled"]["dice"]) == (3, 1)
+
+
+def test_of_two_sets_of_predictions_the_user_chooses(data, tmp_path, save, scores, invoke):
+    out = tmp_path / "out"
+    for mask in (data / "masks").iterdir():
+        save(out / f"{mask.stem}_good.png", read_mask(mask))
+        save(out / f"{mask.stem}_bad.png", ~read_mask(mask))
+    refusal = invoke(app, data, "--masks", out).stderr
+    assert "{name}_bad.png, {name}_good.png: choose with --mask-names" in refusal
+    (result,) = scores(data, "--masks", out, "--mask-names", "{name}_good.png")
+    assert result["pooled"]["dice"] == 1

@@ -34,6 +34,10 @@ def app(
         Option(help="A bundled model or model folder; may repeat.", show_default="fast"),
     ] = None,
     masks: Annotated[Path | None, Option(help="Score this folder of predicted masks.")] = None,
+    mask_names: Annotated[
+        str | None,
+        Option(metavar="PATTERN", help='Which files in --masks, such as "{name}_pred.png".'),
+    ] = None,
     true_boxes: Annotated[
         bool, Option("--true-boxes", help="Give each model the references' boxes.")
     ] = False,
@@ -52,6 +56,8 @@ def app(
     """Score models, or saved masks, against reference masks at the references' own size."""
     if true_boxes and masks:
         raise BadParameter("--true-boxes applies to models, not to --masks")
+    if mask_names and not masks:
+        raise BadParameter("--mask-names needs --masks")
     if report:
         check_report_path(report)
     items = _items_to_score(
@@ -64,7 +70,7 @@ def app(
         )
         predictors.append((name, model_predictor(segmenter, true_boxes)))
     if masks:
-        predictors.append((str(masks), folder_predictor(masks, items)))
+        predictors.append((str(masks), folder_predictor(masks, items, mask_names)))
 
     with progress_bar("Scoring", len(items) * len(predictors)) as advance:
         evaluations = [evaluate(name, predict, items, advance) for name, predict in predictors]
