@@ -51,7 +51,7 @@ class Comparison:
         download = (
             f'<button data-action="download" data-model="{text(model.name)}">Download mask</button>'
         )
-        body = about + _measurements(result) + self._scores(result) + download
+        body = about + _measurements(result, self.box) + self._scores(result) + download
         picture = self.preview.outlined(result, self.box)
         return markup.card(model.name, picture, body, f"{milliseconds:.0f} ms")
 
@@ -93,9 +93,10 @@ def _doubt(result: Segmentation) -> str:
     return markup.message(f"Check this outline by eye: {cause}.")
 
 
-def _measurements(result: Segmentation) -> str:
+def _measurements(result: Segmentation, box: Box | None) -> str:
     if not result.lesions:
-        return markup.message("No lesion outlined. That says nothing about the skin: try a box.")
+        advice = "" if box else ": try a box"
+        return markup.message(f"No lesion outlined. That says nothing about the skin{advice}.")
     lesion, count = result.lesions[0], len(result.lesions)
     if result.mm_per_px:
         unit, digits, sizes = "mm", 1, (lesion.area_mm2, lesion.diameter_mm, lesion.perimeter_mm)

@@ -14,7 +14,7 @@ from lesion_core.geometry import Box, Size, clip_boxes
 from lesion_core.images import Picture
 from lesion_core.measure import Lesion, measure
 from lesion_core.model_folder import ModelSpec
-from lesion_core.pipelines.confidence import familiarity
+from lesion_core.pipelines.confidence import familiarity, standing_out
 from lesion_core.pipelines.regions import Region, paint
 
 
@@ -74,6 +74,8 @@ class Pipeline(ABC):
             result = self._find(picture)
         else:
             result = self._outline(picture, [b.snapped() for b in clip_boxes(boxes, picture.size)])
+            faintest = min((standing_out(picture, region) for region in result.regions), default=0)
+            result = replace(result, certainty=min(result.certainty, faintest))
         if not self.spec.looks:
             return result
         small = picture.resized(self.spec.input_size)

@@ -7,11 +7,15 @@ import cv2
 import numpy as np
 
 from lesion_core.geometry import Size
-from lesion_core.images import resize
-from lesion_core.pipelines.regions import sigmoid
+from lesion_core.images import Picture, resize
+from lesion_core.pipelines.regions import Region, sigmoid
 
 CHECK_BELOW = 0.7
 _TEMPERATURE, _BOX_TEMPERATURE = 2, 3  # networks are surer than they are right
+
+_PATCH, _RING = Size(48, 48), 0.25
+# The step in colour from the skin around to the lesion, as a share of the skin's brightness.
+_FAINT = (0.02, 0.12)
 
 _THUMBNAIL, _BANDS = Size(96, 64), 3
 _RIDGE = 0.003
@@ -32,6 +36,24 @@ def certainty_of_boxes(scores: Iterable[float]) -> float:
     lowest = min(scores, default=0)
     yes, no = (share ** (1 / _BOX_TEMPERATURE) for share in (lowest, 1 - lowest))
     return yes / (yes + no)
+
+
+def standing_out(picture: Picture, region: Region) -> float:
+    """From 0 to 1. A given box is always outlined, even where it holds nothing but skin."""
+    box = region.box
+    pixels, covers = picture.crop(box.padded(box.width * _RING, box.height * _RING))
+    step = max(1, min(pixels.shape[:2]) // (2 * _PATCH.width))
+    colours = resize(np.ascontiguousarray(pixels[::step, ::step]), _PATCH)
+    window = box.mapped(covers, _PATCH.frame).snapped().clipped(_PATCH)
+    inside = np.zeros(_PATCH[::-1], bool)
+    part = inside[window.slices]
+    part[:] = cv2.resize(
+        region.mask.view(np.uint8), part.shape[::-1], interpolation=cv2.INTER_NEAREST
+    )
+    if inside.all() or not inside.any():
+        return 1
+    lesion, skin = colours[inside].mean(0), np.median(colours[~inside], axis=0)
+    return float(np.interp(np.linalg.norm(lesion - skin) / (skin.mean() + 1), _FAINT, (0, 1)))
 
 
 def look_of(pixels: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import pytest
 
 from lesion_core.geometry import Box, Size
 from lesion_core.labels.ellipses import ellipse_depth
+from lesion_core.labels.masks import mask_box
 from lesion_core.pipelines.confidence import certainty, familiarity, learn_looks, look_of
 from lesion_core.synthetic import dermoscopy, oral
 from lesion_edge import CHECK_BELOW, example_images, segment_files
@@ -37,6 +38,12 @@ def test_a_clear_lesion_is_trusted(bundled):
 @pytest.mark.parametrize("box", [None, (100, 60, 120, 120)])
 def test_other_pictures_are_not_trusted(bundled, draw, box):
     assert bundled(draw(), box).confidence < 0.3
+
+
+def test_a_box_on_bare_skin_is_not_trusted(bundled):
+    image, mask = dermoscopy(0)
+    assert bundled(dermoscopy(0, shape=None)[0], mask_box(mask)).certainty < CHECK_BELOW
+    assert bundled(image, mask_box(mask)).certainty > CHECK_BELOW
 
 
 def test_an_empty_answer_has_no_confidence(bundled):
