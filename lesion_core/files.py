@@ -62,6 +62,24 @@ def path_cell(path: Path | str) -> str:
     return text if text[0].isalnum() or text[0] == "/" else f"./{text}"
 
 
+class MovedFiles:
+    """Where files may be now, if a folder that held both them and `anchor` was moved."""
+
+    def __init__(self, anchor: Path) -> None:
+        self._roots = [anchor.resolve(), *anchor.resolve().parents]
+        self._folders: dict[Path, list[Path]] = {}
+
+    def places_of(self, file: str) -> list[Path]:
+        """None, if it is still where it was."""
+        if os.path.lexists(file) or not (path := Path(file)).is_absolute():
+            return []
+        if (old := path.parent) not in self._folders:
+            tails = (old.relative_to(root) for root in (*reversed(old.parents), old))
+            folders = (root / tail for tail in tails for root in self._roots)
+            self._folders[old] = list(filter(os.path.isdir, folders))
+        return [folder / path.name for folder in self._folders[old]]
+
+
 def _raise(error: OSError) -> None:
     raise error
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from lesion_core.errors import UsageError
-from lesion_core.files import replacing, signature
+from lesion_core.files import MovedFiles, replacing, signature
 from lesion_core.pipelines import Segmentation
 
 RESULTS_FILE = "results.csv"
@@ -58,6 +58,10 @@ class Row(NamedTuple):
     def key(self) -> Key:
         return self.image, self.frame
 
+    def is_of(self, file: Path) -> bool:
+        """Whether it was made from the file as that is now."""
+        return bool(stamp := file_stamp(file)) and self.settings.endswith(stamp)
+
 
 def describe(result: Segmentation) -> dict[str, str]:
     """The cells of a row that come from the result."""
@@ -80,6 +84,14 @@ def checksum(content: bytes) -> str:
     return f"crc {zlib.crc32(content):08x}"
 
 
+def file_stamp(path: Path) -> str:
+    """The end of a row's settings. It changes when the file does, and not when that is moved."""
+    try:
+        return f" file {(stat := path.stat()).st_size}@{stat.st_mtime_ns}"
+    except OSError:
+        return ""
+
+
 class ResultsTable:
     """Rows are appended at once, so that a kill loses none. Leaving drops superseded ones."""
 
@@ -87,9 +99,9 @@ class ResultsTable:
         self.path = folder / name
         if self.is_at(self.path):
             self._mend()
+        self._has_superseded, self._moved = False, MovedFiles(folder)
         # A video has too many rows to hold, and its first says where its output is.
         self.earlier = {row.key: row for row in self if not row.seconds or row.frame == "1"}
-        self._has_superseded = False
 
     @staticmethod
     def is_at(path: Path) -> bool:
@@ -135,6 +147,14 @@ class ResultsTable:
         elif rest:
             _write(self.path, "a", [[]])
 
+    def _followed(self, row: Row) -> Row:
+        """An image that was moved together with its results is still the same image."""
+        for place in self._moved.places_of(row.image):
+            if row.is_of(place):
+                self._has_superseded = True
+                return row._replace(image=str(place))
+        return row
+
     def __iter__(self) -> Iterator[Row]:
         if not self.path.exists():
             return
@@ -143,7 +163,7 @@ class ResultsTable:
             try:
                 if tuple(next(lines, Row._fields)) != Row._fields:
                     raise csv.Error
-                yield from map(Row._make, lines)
+                yield from (self._followed(Row._make(line)) for line in lines)
             except (TypeError, csv.Error):
                 raise UsageError(
                     f"{self.path} is not as lesion-segment writes it, so it will not be changed: "

@@ -10,7 +10,14 @@ from lesion_core.images import decode
 from lesion_core.labels.masks import encode_mask
 from lesion_core.parallel import each_image
 from lesion_core.results_table import FAILED, ResultsTable, Row, checksum, describe
-from lesion_edge.jobs import MASK_ENDING, OVERLAY_ENDING, Job, find_sources, name_outputs
+from lesion_edge.jobs import (
+    MASK_ENDING,
+    OVERLAY_ENDING,
+    Job,
+    find_sources,
+    name_outputs,
+    was_corrected,
+)
 from lesion_edge.overlay import draw_overlay, encode_jpeg
 from lesion_edge.segmenter import Segmenter
 from lesion_edge.task import Task
@@ -18,7 +25,7 @@ from lesion_edge.task import Task
 
 def segment_files(
     segmenter: Segmenter,
-    inputs: Iterable[str | Path],
+    inputs: str | Path | Iterable[str | Path],
     out: str | Path,
     *,
     overlay: bool = False,
@@ -29,14 +36,19 @@ def segment_files(
 
     With `named_below`, rows name their images below that folder, and not by absolute path.
     """
+    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+    task = Task(segmenter, None, mm_per_px)
     with ResultsTable(Path(out)) as table:
-        task, paths = Task(segmenter, None, mm_per_px), [Path(path) for path in inputs]
-        for _, row in BatchRun(task, paths, table, overlay=overlay, named_below=named_below):
-            yield row
+        run = BatchRun(task, paths, table, overlay=overlay, named_below=named_below)
+        yield from run.corrected
+        yield from (row for _, row in run)
 
 
 class BatchRun:
-    """`jobs` is the work to do. Iterating does it, and yields each job with its row."""
+    """`jobs` is the work to do. Iterating does it, and yields each job with its row.
+
+    `corrected` has the rows of masks that the user has edited since, which stay as they are.
+    """
 
     def __init__(
         self,
@@ -55,9 +67,16 @@ class BatchRun:
             sources = [
                 s._replace(identity=path_cell(s.path.relative_to(named_below))) for s in sources
             ]
-        jobs = name_outputs(sources, self._out, table.earlier)
+        self.corrected = [
+            row
+            for source in sources
+            if (row := table.earlier.get(source.key)) and row.is_of(source.path)
+            if was_corrected(row, self._out)
+        ]
+        kept = {row.key for row in self.corrected}
+        jobs = name_outputs([s for s in sources if s.key not in kept], self._out, table.earlier)
         self.jobs = [job for job in jobs if not (resume and self._is_done(job))]
-        self.skipped = len(jobs) - len(self.jobs)
+        self.skipped = len(sources) - len(self.jobs)
 
     def __iter__(self) -> Iterator[tuple[Job, Row]]:
         for job, outcome in each_image(self._segment, self.jobs):
@@ -101,7 +120,10 @@ class BatchRun:
     def _is_done(self, job: Job) -> bool:
         """With these weights and options, from the file as it is now."""
         row = self._table.earlier.get(job.source.key)
-        if not row or row.settings != self._task.settings(job.source.path):
+        try:
+            if not row or row.settings != self._task.settings(job.source.path):
+                return False
+        except ImageError:  # named when its turn comes
             return False
         names = (
             [row.mask, job.name + OVERLAY_ENDING] if self._overlay or row.overlay else [row.mask]

@@ -60,6 +60,13 @@ def identity_of(path: Path) -> str:
     return str(path.parent.resolve() / path.name)
 
 
+def was_corrected(row: Row, out: Path) -> bool:
+    mask = out / row.mask
+    return (
+        _stays_inside(row.mask) and mask.is_file() and checksum(mask.read_bytes()) != row.checksum
+    )
+
+
 def name_outputs(sources: Sequence[Source], out: Path, earlier: Mapping[Key, Row]) -> list[Job]:
     """An image keeps the name it had in `out`. Otherwise it gets the first that is free."""
     previous = {
@@ -74,8 +81,7 @@ def name_outputs(sources: Sequence[Source], out: Path, earlier: Mapping[Key, Row
 
     def is_ours(name: str, row: Row) -> bool:
         mask, overlay = (real_out / (name + end) for end in (MASK_ENDING, OVERLAY_ENDING))
-        was_corrected = mask.is_file() and checksum(mask.read_bytes()) != row.checksum
-        is_foreign = was_corrected or (not row.overlay and os.path.lexists(overlay))
+        is_foreign = was_corrected(row, out) or (not row.overlay and os.path.lexists(overlay))
         return not is_foreign and inputs.isdisjoint([str(mask), str(overlay)])
 
     def is_free(name: str) -> bool:

@@ -69,7 +69,7 @@ class Segmenter:
         `frame` counts a DICOM's frames or a TIFF's pages from 1.
         """
         check_scale(mm_per_px)
-        boxes = None if box is None else _as_boxes(box)
+        boxes = None if box is None else as_boxes(box)
         # A small box needs every pixel; a whole photo only needs as many as the network takes.
         decoded = decode(image, None if boxes else self.spec.decode_size, frame)
         result = self._pipeline(decoded.picture(self.spec.window), boxes)
@@ -81,11 +81,14 @@ def check_scale(mm_per_px: float | None) -> None:
         raise UsageError(f"millimetres per pixel must be a positive number, not {mm_per_px}")
 
 
-def _as_boxes(box: Sequence[float] | Sequence[Sequence[float]]) -> list[Box]:
+def as_boxes(box: Sequence[float] | Sequence[Sequence[float]]) -> list[Box]:
     try:
-        return [Box(*row) for row in np.array(box, float, ndmin=2).tolist()] if len(box) else []
+        boxes = [Box(*row) for row in np.array(box, float, ndmin=2).tolist()] if len(box) else []
     except (TypeError, ValueError):
         raise UsageError(f"a box is four numbers (x, y, width, height), not {box!r}") from None
+    if shares := [box for box in boxes if box.looks_like_shares and not box.is_empty]:
+        raise UsageError(f"the box {shares[0]} looks like shares of the image; give pixels")
+    return boxes
 
 
 def example_images() -> list[Path]:

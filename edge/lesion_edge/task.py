@@ -1,36 +1,43 @@
 """A model with the options of one run: what turns an image into a row of `results.csv`."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from lesion_core.files import path_cell
 from lesion_core.geometry import Box
-from lesion_core.images import ImageSource
 from lesion_core.pipelines import Segmentation
-from lesion_core.results_table import Row
+from lesion_core.results_table import Row, file_stamp
 from lesion_edge.segmenter import Segmenter
 
 
 @dataclass(frozen=True)
 class Task:
     segmenter: Segmenter
-    box: Box | None = None
+    boxes: list[Box] | Callable[[Path], list[Box]] | None = None  # for all images, or by file
     mm_per_px: float | None = None
 
-    def __call__(self, image: ImageSource, frame: int | None = None) -> Segmentation:
-        return self.segmenter(image, self.box, mm_per_px=self.mm_per_px, frame=frame)
+    def __call__(self, image: Path | np.ndarray, frame: int | None = None) -> Segmentation:
+        boxes = self._boxes_of(image if isinstance(image, Path) else None)
+        return self.segmenter(image, boxes, mm_per_px=self.mm_per_px, frame=frame)
 
     def row(self, **cells: str) -> Row:
         return Row("", "", self._name)._replace(**cells)
 
     def settings(self, path: Path | None) -> str:
         """Changes whenever the result for the file at `path` might."""
-        with suppress(OSError):
-            if path:
-                return f"{self._options} file {(stat := path.stat()).st_size}@{stat.st_mtime_ns}"
-        return self._options
+        boxes = self._boxes_of(path)
+        given = "" if boxes is None else f" box {' '.join(map(str, boxes))}"
+        return f"{self._options}{given}{file_stamp(path) if path else ''}"
+
+    def _boxes_of(self, path: Path | None) -> list[Box] | None:
+        if not callable(self.boxes):
+            return self.boxes
+        assert path, "a file of boxes is for image files"
+        return self.boxes(path)
 
     @cached_property
     def _name(self) -> str:
@@ -38,5 +45,5 @@ class Task:
 
     @cached_property
     def _options(self) -> str:
-        options = {"model": self.segmenter.fingerprint, "box": self.box, "scale": self.mm_per_px}
-        return " ".join(f"{name} {value}" for name, value in options.items() if value)
+        scale = f" scale {self.mm_per_px}" if self.mm_per_px else ""
+        return f"model {self.segmenter.fingerprint}{scale}"

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from lesion_core.commands import data
+from lesion_core.labels.masks import mask_box, read_mask
 from lesion_core.synthetic import dermoscopy
+from lesion_edge import segment_files
 from lesion_edge.commands.segment import app
 
 PHOTO, MASK = dermoscopy(0)
@@ -135,6 +138,7 @@ def test_resume_after_a_kill_loses_no_row(segment, rows, save, launch):
         (".",),
         ("--examples", "--box", "1,2,3"),
         ("--examples", "--box", "1,2,0,4"),
+        ("--examples", "--box", "0.3,0.3,0.4,0.4"),
         ("--examples", "--model", "best"),
         ("--examples", "--mm-per-px", "-1"),
         ("--examples", "--model", "weak", "--refine", "rectangle"),
@@ -188,12 +192,62 @@ def test_a_full_disk_harms_no_earlier_result(segment, rows, save, room):
     assert (segment("in", "--resume").exit_code, len(rows())) == (0, 2)
 
 
-def test_a_corrected_mask_is_the_users(segment, save):
+def test_a_corrected_mask_is_the_users(segment, save, rows):
     segment(save(Path("a.png"), PHOTO))
     corrected = save(Path("segmented/a_segmentation.png"), MASK).read_bytes()
     assert segment("a.png", "--resume").stdout == ""
-    assert "a.png_segmentation.png" in segment("a.png").stdout
+    assert "kept segmented/a_segmentation.png" in segment("a.png", "--model", "dsca").stderr
+    assert [Path("segmented", row["mask"]).read_bytes() for row in rows()] == [corrected]
+    assert "a.png_segmentation.png" in segment(save(Path("a.png"), PLAIN)).stdout  # another photo
     assert Path("segmented/a_segmentation.png").read_bytes() == corrected
+
+
+def test_results_follow_photos_that_were_moved_with_them(segment, save, rows, invoke):
+    segment(save(Path("old/photos/a.png"), PHOTO), "--out", "old/out")
+    Path("old").rename("new")
+    assert invoke(data.app, "convert", "new/out", "--to", "masks", "--out", "set").exit_code == 0
+    assert "1 done before" in segment("new/photos", "--out", "new/out", "--resume").stderr
+    assert [row["image"] for row in rows("new/out")] == [str(Path("new/photos/a.png").resolve())]
+
+
+def test_a_namesake_is_not_taken_for_a_moved_photo(segment, save):
+    segment(save(Path("first/a.bmp"), PHOTO))
+    os.utime(save(Path("a.bmp"), PLAIN), (0, 0))
+    Path("first/a.bmp").unlink()
+    segment("a.bmp")
+    assert listing() == ["a.bmp_segmentation.png", "a_segmentation.png", "results.csv"]
+
+
+def test_one_path_is_one_input(segment, fast, save):
+    save(Path("photos/a.png"), PHOTO)
+    assert [row.mask for row in segment_files(fast, "photos", "out")] == ["a_segmentation.png"]
+
+
+def test_every_typed_box_is_outlined(segment, rows, save):
+    left, top, width, height = mask_box(MASK)
+    boxes = [f"--box={x},{top},{width},{height}" for x in (left, left + PHOTO.shape[1])]
+    segment(save(Path("a.png"), np.hstack([PHOTO, PHOTO])), *boxes)
+    assert rows()[0]["lesions"] == "2"
+
+
+def test_a_table_gives_each_image_its_own_boxes(segment, rows, save, jaccard):
+    for name in "abc":
+        save(Path(f"photos/{name}.png"), np.hstack([PHOTO, PHOTO]))
+    left, *rest = mask_box(MASK)
+    table = Path("Boxes.CSV")
+
+    def run(shift):
+        box = ";".join(map(str, [left + shift, *rest]))
+        table.write_text(f"My boxes\n\nImage;X;Y;W;H\nA.png;{box}\nb;0;0;0;0\n")
+        result = segment("photos", "--boxes", table, "--resume")
+        return result, np.hsplit(read_mask(Path("segmented/a_segmentation.png")), 2)
+
+    result, (first, second) = run(0)
+    assert (result.exit_code, jaccard(first, MASK) > 0.8, second.any()) == (1, True, False)
+    assert [row["status"] for row in rows()] == ["outlined", "no lesion outlined", "failed"]
+    assert "c.png: Boxes.CSV has no box for it" in result.stderr
+    result, (first, second) = run(PHOTO.shape[1])
+    assert (first.any(), second.any(), "1 done before" in result.stderr) == (False, True, True)
 
 
 @pytest.mark.parametrize("ending", [b"\r\n/x/c.jpg,outl", b""], ids=["torn", "no line end"])

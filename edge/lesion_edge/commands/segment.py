@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ from lesion_core.results_table import EMPTY, FAILED, ResultsTable
 from lesion_edge.batch import BatchRun
 from lesion_edge.commands.options import BackendOption, PrecisionOption, Refine, parse_settings
 from lesion_edge.jobs import identity_of
-from lesion_edge.segmenter import Segmenter, check_scale, example_images
+from lesion_edge.segmenter import Segmenter, as_boxes, check_scale, example_images
 from lesion_edge.task import Task
 from lesion_edge.video import check_window, is_live, is_video, segment_video
 
@@ -26,10 +27,12 @@ def _parse_box(text: str) -> Box:
     try:
         box = Box(*map(float, text.split(",")))
     except (TypeError, ValueError):
-        raise BadParameter("--box takes four numbers, such as 120,80,300,240") from None
+        raise BadParameter(
+            "--box takes four numbers, such as 120,80,300,240; for a file of boxes, use --boxes"
+        ) from None
     if box.is_empty or not all(map(math.isfinite, box)):
         raise BadParameter("--box needs a positive width and height")
-    return box
+    return as_boxes(box)[0]
 
 
 @command
@@ -43,7 +46,15 @@ def app(
     model: Annotated[str, Option(help="A bundled model's name, or a model folder.")] = "fast",
     out: Annotated[Path, Option(help="Where results go.", file_okay=False)] = Path("segmented"),
     box: Annotated[
-        str | None, Option(metavar="X,Y,W,H", help="Outline the lesion inside this box.")
+        list[str] | None,
+        Option(metavar="X,Y,W,H", help="Outline the lesion inside this box; may repeat."),
+    ] = None,
+    boxes: Annotated[
+        Path | None,
+        Option(help="A file of each image's boxes: CSV, COCO or VIA.", exists=True, dir_okay=False),
+    ] = None,
+    classes: Annotated[
+        list[str] | None, Option("--class", help="A class in --boxes that is lesion, or all.")
     ] = None,
     overlay: Annotated[bool, Option("--overlay", help="Also draw outlines on the photos.")] = False,
     mm_per_px: Annotated[float | None, Option(help="Also measure in millimetres.")] = None,
@@ -64,13 +75,20 @@ def app(
         raise BadParameter("give an image or a folder, or try --examples")
     if show and not videos:
         raise BadParameter("--show is for videos and cameras; for images, use --overlay")
+    if boxes and (box or videos):
+        raise BadParameter("--boxes is for images, and takes the place of --box")
     if show:
         check_window()
     check_scale(mm_per_px)
     segmenter = Segmenter(
         model, backend=backend, precision=precision, threads=1, refine=parse_settings(refine)
     )
-    task = Task(segmenter, _parse_box(box) if box else None, mm_per_px)
+    task = Task(segmenter, [_parse_box(text) for text in box] if box else None, mm_per_px)
+    if boxes:
+        # Imported here because other runs should not wait for the label formats to load.
+        from lesion_edge.given_boxes import read_boxes
+
+        task = replace(task, boxes=read_boxes(boxes, images, classes or ()))
     with ResultsTable(out) as table:
         run = BatchRun(task, images, table, overlay=overlay, resume=resume)
         note(f"{segmenter.name} runs on {segmenter.backend} in {segmenter.precision}")
@@ -78,10 +96,12 @@ def app(
             note(f"It could be faster: {segmenter.advice}")
         if resume:
             remove_drafts(out)
+        for row in run.corrected:
+            note(f"kept {out / row.mask}, which you have edited: remove it to outline again")
         tally = Counter(skipped=run.skipped)
         tally.update(_segment_images(run, out))
         tally.update(_segment_videos(task, videos, table, show, resume))
-    skipped = f", {tally['skipped']} done before" if resume else ""
+    skipped = f", {tally['skipped']} done before" if resume or run.skipped else ""
     note(f"{tally['done']} done, {tally['failed']} failed{skipped}; see {table.path}")
     if tally["failed"]:
         raise Exit(1)
