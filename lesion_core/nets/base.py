@@ -1,5 +1,7 @@
 """The contract between a network and the training loop, the exporter and the pipelines."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,6 +52,18 @@ class Network(nn.Module, ABC):
     def graphs(self, size: Size) -> dict[str, TorchGraph]:
         image = torch.zeros(1, size.height, size.width, 3, dtype=torch.uint8)
         return {"network": TorchGraph(self, {"image": image}, self.output_names)}
+
+
+class PartlyFrozen(nn.Module, ABC):
+    """Its frozen layers keep their pretrained statistics while the rest trains."""
+
+    @abstractmethod
+    def frozen(self) -> nn.Module: ...
+
+    def train(self, mode: bool = True) -> PartlyFrozen:
+        super().train(mode)
+        self.frozen().eval()
+        return self
 
 
 def normalise(images: Tensor) -> Tensor:

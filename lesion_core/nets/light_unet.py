@@ -1,17 +1,17 @@
 """A small pretrained encoder under a depthwise top-down decoder."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import timm
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lesion_core.nets.base import normalise
+from lesion_core.nets.base import PartlyFrozen
 from lesion_core.nets.presence import pool_picture
 
 CONTEXT_WIDTH = 96
+# The floor keeps plain skin looking plain, and the gain brings a lesion to ImageNet's spread.
+_CONTRAST_FLOOR, _GAIN = 0.04, 1.3
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 1, groups: int = 1) -> nn.Sequential:
@@ -37,45 +37,52 @@ class _Merge(nn.Module):
         return self.mix(enlarged + self.lateral(skip))
 
 
-class LightUNet(nn.Module):
-    """`encoder` is one of timm's MobileNetV4s."""
+def _standardise(images: Tensor) -> Tensor:
+    """Each picture against its own mean colour and contrast, which differ by skin and by camera."""
+    pixels = images.float().permute(0, 3, 1, 2).contiguous() / 255
+    # Row by row, since one long sum rounds badly; and at a low rank, which FP16 graphs leave alone.
+    centred = pixels - pixels.mean(3).mean(2)[:, :, None, None]
+    contrast = centred.square().mean(3).mean((1, 2)).sqrt()
+    return centred * (_GAIN / (contrast + _CONTRAST_FLOOR))[:, None, None, None]
+
+
+class LightUNet(PartlyFrozen):
+    """`encoder` names timm's weights for MobileNetV3 large."""
 
     def __init__(self, encoder: str, pretrained: bool) -> None:
         super().__init__()
-        encoder_network: Any = timm.create_model(
-            encoder, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4)
-        )
+        encoder_network: Any = timm.create_model(encoder, pretrained=pretrained, features_only=True)
         self.encoder, width = encoder_network, CONTEXT_WIDTH
-        self.stem_width, stride8, stride16, stride32 = self.encoder.feature_info.channels()
+        stages = self.encoder.blocks
+        # The last block of each deep stage, and the final widening, are a third of the time.
+        del stages[6], stages[5][-1], stages[4][-1], stages[3][-1]
+        self.stem_width, stride8, stride16, stride32 = (
+            stages[index][-1].conv_pwl.out_channels for index in (1, 2, 4, 5)
+        )
         self.top = _convolution(stride32, width)
         self.context = nn.Sequential(nn.Conv2d(2 * width, width, 1), nn.ReLU())
         levels = (width, stride16, 48, 5), (48, stride8, 16, 3), (16, self.stem_width, 16, 3)
         self.merges = nn.ModuleList(_Merge(*level) for level in levels)
         self.head = nn.Conv2d(16, 1, 1)
-        self._frozen().requires_grad_(False)
+        self.frozen().requires_grad_(False)
 
-    def _frozen(self) -> nn.ModuleList:
-        """The edge detectors stay as pretrained: training them would add a quarter to the time."""
-        encoder = self.encoder
-        return nn.ModuleList([encoder.conv_stem, encoder.bn1, encoder.blocks[0]])
-
-    def train(self, mode: bool = True) -> LightUNet:
-        super().train(mode)
-        self._frozen().eval()
-        return self
+    def frozen(self) -> nn.Sequential:
+        """The edge detectors stay as pretrained: training them takes long, and gains nothing."""
+        return nn.Sequential(
+            self.encoder.conv_stem, self.encoder.bn1, self.encoder.act1, *self.encoder.blocks[:2]
+        )
 
     def stem(self, images: Tensor) -> Tensor:
         """Features at a quarter of the size."""
-        encoder = self.encoder
-        return encoder.blocks[0](encoder.bn1(encoder.conv_stem(normalise(images))).relu_())
+        return self.frozen()(_standardise(images))
 
     def logits_and_context(self, stem: Tensor) -> tuple[Tensor, Tensor]:
-        stages, skips = self.encoder.blocks, [stem]
-        for stage in stages[1], stages[2]:
-            skips.append(stage(skips[-1]))
-        features = self.top(stages[4](stages[3](skips[-1])))
+        stages = self.encoder.blocks
+        stride8 = stages[2](stem)
+        stride16 = stages[4](stages[3](stride8))
+        features = self.top(stages[5](stride16))
         context = self.context(pool_picture(features))
         features = features + context
-        for merge, skip in zip(self.merges, reversed(skips), strict=True):
+        for merge, skip in zip(self.merges, (stride16, stride8, stem), strict=True):
             features = merge(features, skip)
         return self.head(features), context

@@ -25,7 +25,7 @@ class Method:
 
 
 _FAST = Recipe(
-    network={"encoder": "mobilenetv4_conv_small.e2400_r224_in1k"},
+    network={"encoder": "mobilenetv3_large_100.ra_in1k"},
     input_size=Size(224, 160),
     epochs=40,
     min_steps=600,

@@ -7,6 +7,8 @@ from torch.nn import functional
 # Outlining plain skin costs a glance; overlooking a lesion costs more.
 _MISSED_LESION_WEIGHT = 2.0
 _LOSS_WEIGHT = 0.3
+# A gate that may grow sure of itself learns its pictures by heart, and drops new faint lesions.
+_DOUBT = 0.01
 
 
 def pool_picture(features: Tensor) -> Tensor:
@@ -21,6 +23,7 @@ def presence_head(channels: int) -> nn.Module:
 
 def presence_loss(logits: Tensor, has_lesion: Tensor) -> Tensor:
     logits = logits.float().flatten()
+    target = has_lesion.float().clamp(_DOUBT, 1 - _DOUBT)
     return _LOSS_WEIGHT * functional.binary_cross_entropy_with_logits(
-        logits, has_lesion.float(), pos_weight=logits.new_tensor(_MISSED_LESION_WEIGHT)
+        logits, target, pos_weight=logits.new_tensor(_MISSED_LESION_WEIGHT)
     )

@@ -11,6 +11,7 @@ from lesion_core.labels.masks import mask_box
 from lesion_core.pipelines.tiles import pad_to
 
 _PLAIN_SHARE = 0.18
+_BLURRED_SHARE, _TILED_SHARE = 0.25, 0.15  # of the plain views
 _ERASED_SHARE = 0.14  # of which about a third succeed
 _CLOSE_UP_SHARE = 0.22
 _MAX_ZOOM = 4.5
@@ -121,13 +122,19 @@ def _mottling(pixels: np.ndarray) -> float:
 
 
 def _plain_view(sample: Sample, window: Box, size: Size, random: Generator) -> Sample:
-    """Enlarged skin is blurred. Some is mirrored to fill the view, so blur never means empty."""
+    """Enlarged skin is blurred, and blur must never mean empty: mirrored skin lends its grain."""
     patch = Sample(sample.image[window.slices], sample.mask[window.slices])
     frame = Size.of(patch.mask.shape).frame
-    if random.random() < 0.75:
-        return _warp(patch, frame, 0, cv2.BORDER_REFLECT, size, _flips(random))
-    tiled = _jittered(frame, random.uniform(1.2, 2.2), 0.3, random)
-    return _warp(patch, tiled, random.uniform(-180, 180), cv2.BORDER_REFLECT, size, _flips(random))
+    enlarged = _warp(patch, frame, 0, cv2.BORDER_REFLECT, size, _flips(random))
+    if (draw := random.random()) < _BLURRED_SHARE:
+        return enlarged
+    wide = _jittered(frame, random.uniform(1.5, 3.5), 0.3, random)
+    tiled = _warp(patch, wide, random.uniform(-180, 180), cv2.BORDER_REFLECT, size, _flips(random))
+    if draw > 1 - _TILED_SHARE:
+        return tiled
+    grain = tiled.image - cv2.GaussianBlur(tiled.image, (0, 0), 3).astype(np.float32)
+    sharp = enlarged.image + random.uniform(0.7, 2) * grain.clip(-25, 25)
+    return Sample(sharp.clip(0, 255).astype(np.uint8), enlarged.mask)
 
 
 def _without_lesions(sample: Sample, random: Generator) -> Sample:

@@ -74,3 +74,11 @@ def test_only_empty_tiles_teach_the_outline(are_tiles):
     network = METHODS["fast"].build(**METHODS["fast"].presets["edge"].network)
     network.train().loss(batch_of("none", "none")._replace(are_tiles=are_tiles)).backward()
     assert bool(network.head.weight.grad.any()) == are_tiles
+
+
+def test_fast_is_blind_to_a_tint_over_the_whole_picture():
+    network = METHODS["fast"].build(**METHODS["fast"].presets["edge"].network)
+    image = torch.tensor(DRAWINGS["one"][0][None] // 2)
+    tinted = image + torch.tensor([90, 10, 40], dtype=torch.uint8)
+    features, mirrored = network.eval().stem(image), network.stem(image.flip(2))
+    assert (network.stem(tinted) - features).abs().max() < 1e-3 * (mirrored - features).abs().max()

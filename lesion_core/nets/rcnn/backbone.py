@@ -1,14 +1,12 @@
 """The attention FPN: a ResNet with CBAM, under a feature pyramid."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import timm
 from torch import Tensor, nn
 from torchvision.ops import FeaturePyramidNetwork
 
-from lesion_core.nets.base import normalise
+from lesion_core.nets.base import PartlyFrozen, normalise
 from lesion_core.nets.cbam import CBAM
 from lesion_core.nets.rcnn.config import DetectorConfig
 
@@ -21,7 +19,7 @@ class Features(NamedTuple):
     attention: list[Tensor]  # the last spatial map of each stage
 
 
-class AttentionFPN(nn.Module):
+class AttentionFPN(PartlyFrozen):
     def __init__(self, config: DetectorConfig, pretrained: bool) -> None:
         super().__init__()
         self.config = config
@@ -36,12 +34,7 @@ class AttentionFPN(nn.Module):
             blocks = {"blocks": range(len(stage)), "stages": ["out"], "none": []}[config.attention]
             self.attention.update({f"{level}_{block}": CBAM(width) for block in blocks})
         self.fpn = FeaturePyramidNetwork(channels[config.finest_level - 2 :], config.width)
-        self._frozen().requires_grad_(False)
-
-    def train(self, mode: bool = True) -> AttentionFPN:
-        super().train(mode)
-        self._frozen().eval()
-        return self
+        self.frozen().requires_grad_(False)
 
     def forward(self, images: Tensor) -> Features:
         body = self.body
@@ -66,7 +59,7 @@ class AttentionFPN(nn.Module):
     def _stage(self, level: int) -> Any:
         return getattr(self.body, f"layer{level - 1}")
 
-    def _frozen(self) -> nn.ModuleList:
+    def frozen(self) -> nn.ModuleList:
         """The stem and the first stage stay as pretrained, as is usual for Mask R-CNN."""
         norms = [m for m in self.body.modules() if isinstance(m, nn.BatchNorm2d)]
         early = [self.body.conv1, self.body.bn1, self.body.layer1]
