@@ -19,7 +19,7 @@ from lesion_edge.backends.onnx_runtime import session_options
 
 # Sums over whole feature maps would overflow, or lose their small terms.
 _FULL_PRECISION_OPS = ["InstanceNormalization"]
-_EARLY_CONVOLUTIONS = 2
+_EARLY_CONVOLUTIONS = 5
 _INT8_OPTIONS = {
     "ActivationSymmetric": True,
     "QuantizeBias": False,
@@ -70,7 +70,7 @@ def to_int8(model: onnx.ModelProto, feeds: Iterable[dict[str, np.ndarray]]) -> o
         node.name
         for node in model.graph.node
         if node.op_type == "Conv" and len(dims := weights.get(node.input[1], [])) == 4
-        if dims[0] >= 16 and (dims[1] > 3 or _is_depthwise(node))
+        if dims[0] >= 16 and (dims[1] > 4 or _is_depthwise(node))
     ][_EARLY_CONVOLUTIONS:]
     if not inner:
         return model

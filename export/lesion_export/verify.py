@@ -119,8 +119,9 @@ def try_against_fp32(
         if expected.regions or actual.regions:
             dice.append(Counts.of(actual.mask, expected.mask).ratios()["dice"])
     _require_lesions(with_lesions, images)
+    same_boxes = {**graphs, "network": reference.graphs["network"]}
     boxed = zip(
-        *(outline_boxes(files.spec, g, images) for g in (reference.graphs, graphs)), strict=True
+        *(outline_boxes(files.spec, g, images) for g in (reference.graphs, same_boxes)), strict=True
     )
     boxed_dice = [Counts.of(*masks).ratios()["dice"] for masks in boxed]
     if (lowest := min(mean(dice), mean(boxed_dice or dice))) < _MIN_MEAN_DICE[precision]:
@@ -146,15 +147,15 @@ def outline_all(
 def outline_boxes(
     spec: ModelSpec, graphs: Mapping[str, Graph], images: Sequence[Path]
 ) -> list[np.ndarray]:
-    """Masks for a box in the middle of each image, if a graph runs only when a box is given."""
+    """Masks for the box of each lesion found, if a graph runs only when a box is given."""
     if "boxed" not in graphs:
         return []
     pipeline, masks = build_pipeline(spec, graphs), []
     for image in images:
         pixels = read_picture(image, spec.decode_size, spec.window).resized(spec.input_size)
         picture = Picture.from_array(pixels)
-        margins = (-side / 5 for side in picture.size)
-        masks.append(pipeline(picture, [picture.size.frame.padded(*margins)]).mask)
+        if boxes := [region.box for region in pipeline(picture).regions]:
+            masks.append(pipeline(picture, boxes).mask)
     return masks
 
 
