@@ -43,7 +43,8 @@ def test_bundled_graphs_are_static_and_hold_no_weights(name, assert_static):
 
 def test_bundled_graphs_match_torch_with_no_lesion_one_and_several(bundled, tmp_path, save):
     several = shutil.copytree(bundled.folder, tmp_path / "several")
-    rules = bundled.spec.post_processing.model_copy(update={"single_region": False})
+    anywhere = {"single_region": False, "centred": False}
+    rules = bundled.spec.post_processing.model_copy(update=anywhere)
     spec = bundled.spec.model_copy(update={"post_processing": rules})
     spec.write(several)
     images = [save(tmp_path / f"{count}.png", mosaic(count)) for count in range(3)]
@@ -63,7 +64,9 @@ def test_a_run_runs_once_it_is_exported(unexported, invoke, fast, assert_static)
         Segmenter(unexported)
     assert invoke(app, unexported).exit_code == 0
     assert_static(unexported)
-    assert np.array_equal(Segmenter(unexported)(mosaic(1)).mask, fast(mosaic(1)).mask)
+    photo = dermoscopy(0)[0]
+    assert fast(photo).lesions
+    assert np.array_equal(Segmenter(unexported)(photo).mask, fast(photo).mask)
 
 
 @pytest.fixture
