@@ -67,14 +67,11 @@ class BatchRun:
             sources = [
                 s._replace(identity=path_cell(s.path.relative_to(named_below))) for s in sources
             ]
-        self.corrected = [
-            row
-            for source in sources
-            if (row := table.earlier.get(source.key)) and row.is_of(source.path)
-            if was_corrected(row, self._out)
-        ]
-        kept = {row.key for row in self.corrected}
-        jobs = name_outputs([s for s in sources if s.key not in kept], self._out, table.earlier)
+        known = ((source, table.earlier.get(source.key)) for source in sources)
+        edited = {source: row for source, row in known if row and was_corrected(row, self._out)}
+        kept = {source: row for source, row in edited.items() if row.is_of(source.path)}
+        self.corrected = list(kept.values())
+        jobs = name_outputs([s for s in sources if s not in kept], self._out, table.earlier, edited)
         self.jobs = [job for job in jobs if not (resume and self._is_done(job))]
         self.skipped = len(sources) - len(self.jobs)
 

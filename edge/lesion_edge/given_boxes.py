@@ -1,6 +1,7 @@
 """A file that gives each image to segment its own boxes."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 from lesion_core.datasets import Labelled, Layout
@@ -24,6 +25,7 @@ def read_boxes(
     index = index_beside(list(images.values()), labels, file.parent, Layout(), "--boxes")
     found = {path: index.find(image, outlines=False) for path, image in images.items()}
 
+    @cache
     def boxes_of(image: Path) -> list[Box]:
         if not (label := found[image]):
             raise ImageError(f"{file} has no box for it", image)

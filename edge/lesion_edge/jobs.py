@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -67,8 +67,10 @@ def was_corrected(row: Row, out: Path) -> bool:
     )
 
 
-def name_outputs(sources: Sequence[Source], out: Path, earlier: Mapping[Key, Row]) -> list[Job]:
-    """An image keeps the name it had in `out`. Otherwise it gets the first that is free."""
+def name_outputs(
+    sources: Sequence[Source], out: Path, earlier: Mapping[Key, Row], edited: Container[Source]
+) -> list[Job]:
+    """An image keeps the name it had in `out`, unless its mask was edited; else the first free."""
     previous = {
         key: Path(row.mask).as_posix().removesuffix(MASK_ENDING)
         for key, row in earlier.items()
@@ -81,7 +83,7 @@ def name_outputs(sources: Sequence[Source], out: Path, earlier: Mapping[Key, Row
 
     def is_ours(name: str, row: Row) -> bool:
         mask, overlay = (real_out / (name + end) for end in (MASK_ENDING, OVERLAY_ENDING))
-        is_foreign = was_corrected(row, out) or (not row.overlay and os.path.lexists(overlay))
+        is_foreign = not row.overlay and os.path.lexists(overlay)
         return not is_foreign and inputs.isdisjoint([str(mask), str(overlay)])
 
     def is_free(name: str) -> bool:
@@ -92,7 +94,7 @@ def name_outputs(sources: Sequence[Source], out: Path, earlier: Mapping[Key, Row
     jobs = []
     for source in sources:
         name = previous.get(source.key)
-        if not (name and is_ours(name, earlier[source.key])):
+        if source in edited or not (name and is_ours(name, earlier[source.key])):
             name = next(filter(is_free, _names(source, namesakes[_namesake_key(source)] == 1)))
             taken.add(fold_name(name))
         jobs.append(Job(source, name))
