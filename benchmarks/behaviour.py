@@ -10,12 +10,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from lesion_core.datasets import Dataset, Labelled
-from lesion_core.geometry import Size
-from lesion_core.images import read_picture
-from lesion_core.labels.masks import mask_box
+from lesion_core.data import Dataset, Labelled
+from lesion_core.io.images import read_picture
+from lesion_core.types.geometry import Size
+from lesion_core.types.masks import mask_box
 from lesion_edge import Segmenter
-from lesion_edge.evaluation import evaluate, model_predictor
+from lesion_edge.evaluation.scoring import evaluate, model_predictor
 
 
 def labelled(pairs: Iterable[Labelled]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

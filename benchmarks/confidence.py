@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion_core.datasets import Dataset
+from lesion_core.data import Dataset
 from lesion_core.metrics import Counts
 from lesion_edge import CHECK_BELOW, Segmenter, bundled_models, find_photos
 

@@ -8,8 +8,8 @@ from functools import partial
 import torch
 from common import example_inputs, peer_runner, race, report
 
-from lesion_core.geometry import Size
-from lesion_core.nets.weights import load_network
+from lesion_core.training.weights import load_network
+from lesion_core.types.geometry import Size
 from lesion_edge.backends import load_runtime
 from lesion_edge.model_files import ModelFiles
 

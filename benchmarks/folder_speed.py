@@ -13,8 +13,8 @@ from uuid import uuid4
 
 from common import peer_onnx, program, race, report
 
-from lesion_core.files import find_images
-from lesion_core.geometry import Size
+from lesion_core.io.files import find_images
+from lesion_core.types.geometry import Size
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("photos", type=Path)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion_core.datasets import Dataset
-from lesion_core.geometry import Size
-from lesion_core.labels.masks import lesion_boxes
+from lesion_core.data import Dataset
 from lesion_core.metrics import Counts
-from lesion_core.training.boxed_views import moved_sides
+from lesion_core.training.augment.box_prompts import moved_sides
+from lesion_core.types.geometry import Size
+from lesion_core.types.masks import lesion_boxes
 from lesion_edge import Segmenter, bundled_models
 
 HANDS = {"true box": (0, 0), "sides moved by up to 10%": (-0.1, 0.1), "20% loose": (0.2, 0.2)}

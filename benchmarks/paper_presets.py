@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from common import hardware, race
 
-from lesion_core.model_folder import WEIGHTS_FILE
 from lesion_core.nets.base import Batch
-from lesion_core.nets.methods import METHODS
-from lesion_core.nets.weights import save_weights
+from lesion_core.spec.model import WEIGHTS_FILE
 from lesion_core.synthetic import dermoscopy
+from lesion_core.training.methods import METHODS
+from lesion_core.training.weights import save_weights
 from lesion_edge.backends.onnx_runtime import OnnxGraph
 from lesion_export.onnx_graph import to_onnx
 

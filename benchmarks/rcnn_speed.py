@@ -12,10 +12,11 @@ import torch
 from common import race, report
 from torchvision.models.detection import maskrcnn_resnet50_fpn
 
-from lesion_core.geometry import Size
-from lesion_core.images import Picture, read_picture, resize
-from lesion_core.nets.weights import load_network
-from lesion_core.pipelines import build_pipeline
+from lesion_core.inference import build_pipeline
+from lesion_core.io.images import read_picture
+from lesion_core.training.weights import load_network
+from lesion_core.types.geometry import Size
+from lesion_core.types.image import Picture, resize
 from lesion_edge import Segmenter
 
 parser = argparse.ArgumentParser(description=__doc__)

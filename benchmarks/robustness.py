@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from lesion_core.datasets import Dataset
-from lesion_core.images import read_picture
+from lesion_core.data import Dataset
+from lesion_core.io.images import read_picture
 from lesion_core.metrics import Counts
 from lesion_edge import Segmenter, bundled_models
 

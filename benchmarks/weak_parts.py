@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from lesion_core.datasets import Dataset
+from lesion_core.data import Dataset
 from lesion_core.synthetic import dermoscopy, write_dataset
 from lesion_edge import Segmenter
-from lesion_edge.evaluation import evaluate, model_predictor
+from lesion_edge.evaluation.scoring import evaluate, model_predictor
 
 PARTS = {
     "the filled box": {"stop_after": "box"},

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from lesion_core.geometry import Box, Size
-from lesion_core.labels.masks import encode_mask
+from lesion_core.io.labels.masks import encode_mask
+from lesion_core.types.geometry import Box, Size
 
 Shape = Literal["round", "lobed", "crescent", "ring"]
 Drawing = tuple[np.ndarray, np.ndarray]  # an RGB image and its boolean mask

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lesion_core.datasets import Dataset
+from lesion_core.data import Dataset
 from lesion_edge import example_images
 
 ROOT = Path(__file__).parents[1]

@@ -1,16 +1,15 @@
 """Segment lesions without torch."""
 
 from lesion_core.errors import ImageError, LesionError, UsageError
-from lesion_core.geometry import Box, Size
-from lesion_core.images import Decoded, decode
-from lesion_core.labels.masks import encode_mask, read_mask
-from lesion_core.measure import Lesion
+from lesion_core.inference import Segmentation
+from lesion_core.inference.confidence import CHECK_BELOW
+from lesion_core.io.images import decode
+from lesion_core.io.labels.masks import encode_mask, read_mask
 from lesion_core.metrics import score_image
-from lesion_core.model_folder import bundled_models, copy_model
-from lesion_core.pipelines import Segmentation
-from lesion_core.pipelines.confidence import CHECK_BELOW
-from lesion_edge.batch import segment_files
-from lesion_edge.jobs import find_photos
+from lesion_core.spec.model import bundled_models, copy_model
+from lesion_core.types.geometry import Box, Size
+from lesion_core.types.image import Decoded
+from lesion_core.types.lesion import Lesion
 from lesion_edge.overlay import (
     EXTRA_COLOUR,
     MISSED_COLOUR,
@@ -20,6 +19,8 @@ from lesion_edge.overlay import (
     tint,
     trace_outlines,
 )
+from lesion_edge.runs.batch import segment_files
+from lesion_edge.runs.jobs import find_photos
 from lesion_edge.segmenter import Segmenter, example_images
 
 __all__ = [

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lesion_core.errors import LesionError
-from lesion_core.images import read_picture
-from lesion_core.labels.masks import encode_mask
-from lesion_core.model_folder import Precision
-from lesion_core.pipelines import Pipeline, build_pipeline
+from lesion_core.inference import Pipeline, build_pipeline
+from lesion_core.io.images import read_picture
+from lesion_core.io.labels.masks import encode_mask
+from lesion_core.spec.model import Precision
 from lesion_edge.backends import Backend, load_runtime
 from lesion_edge.model_files import ModelFiles
 from lesion_edge.stopwatch import TimedGraphs

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lesion_core.errors import UsageError
-from lesion_core.model_folder import (
+from lesion_core.spec.model import (
     PRECISIONS,
     WEIGHTS_FILE,
     ModelSpec,

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from lesion_core.errors import UsageError
-from lesion_core.files import find_images
-from lesion_core.geometry import Box
-from lesion_core.images import ImageSource, decode
-from lesion_core.model_folder import Precision
-from lesion_core.pipelines import Segmentation, build_pipeline
+from lesion_core.inference import Segmentation, build_pipeline
+from lesion_core.io.files import find_images
+from lesion_core.io.images import ImageSource, decode
+from lesion_core.spec.model import Precision
+from lesion_core.types.geometry import Box
 from lesion_edge.backends import Backend, load_runtime
 from lesion_edge.model_files import ModelFiles
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lesion_core.pipelines import Graph
+from lesion_core.inference import Graph
 
 
 class TimedGraphs:

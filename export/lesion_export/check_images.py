@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from lesion_core.datasets import Layout
+from lesion_core.data import Layout
 from lesion_core.errors import UsageError
-from lesion_core.files import find_images
-from lesion_core.model_folder import ModelSpec
+from lesion_core.io.files import find_images
+from lesion_core.spec.model import ModelSpec
 from lesion_core.training.run import Plan
 from lesion_edge import example_images
 

@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option
 
 from lesion_core.console import command, note, report
 from lesion_core.errors import UsageError, needs_extra
-from lesion_core.model_folder import (
+from lesion_core.spec.model import (
     WEIGHTS_FILE,
     ModelSpec,
     Precision,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion_core.files import write_atomically
-from lesion_core.model_folder import Precision
+from lesion_core.io.files import write_atomically
+from lesion_core.spec.model import Precision
 from lesion_edge.backends import load_runtime
 from lesion_edge.backends.onnx_runtime import OnnxGraph
 from lesion_edge.model_files import ModelFiles

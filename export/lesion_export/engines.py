@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lesion_core.errors import LesionError
-from lesion_core.files import write_atomically
-from lesion_core.model_folder import Precision
+from lesion_core.io.files import write_atomically
+from lesion_core.spec.model import Precision
 from lesion_edge.backends import tensorrt
 from lesion_edge.model_files import ModelFiles
 from lesion_export.precision import folded

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from lesion_core.model_folder import WEIGHTS_FILE, Cost, ModelSpec, copy_model
 from lesion_core.nets.base import Network, TorchGraph
-from lesion_core.nets.weights import load_network
+from lesion_core.spec.model import WEIGHTS_FILE, Cost, ModelSpec, copy_model
+from lesion_core.training.weights import load_network
 from lesion_edge.backends import load_runtime
 from lesion_edge.model_files import ModelFiles
 from lesion_export.onnx_graph import to_onnx

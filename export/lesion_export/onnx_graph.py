@@ -12,7 +12,7 @@ from onnxscript import ir
 from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
 
 from lesion_core.nets.base import TorchGraph
-from lesion_core.weights_file import half_weights
+from lesion_core.spec.weights_file import half_weights
 
 # TensorRT gets GridSample wrong at opset 20; Python 3.10's ONNX Runtime stops at IR version 10.
 OPSET, IR_VERSION = 18, 10

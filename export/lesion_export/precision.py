@@ -14,7 +14,7 @@ from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
-from lesion_core.weights_file import half_weights
+from lesion_core.spec.weights_file import half_weights
 from lesion_edge.backends.onnx_runtime import session_options
 
 # Sums over whole feature maps would overflow, or lose their small terms.

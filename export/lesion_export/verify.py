@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lesion_core.errors import LesionError
-from lesion_core.images import Picture, read_picture
+from lesion_core.inference import Graph, Segmentation, build_pipeline
+from lesion_core.io.images import read_picture
 from lesion_core.metrics import Counts
-from lesion_core.model_folder import ModelSpec, Precision
-from lesion_core.pipelines import Graph, Segmentation, build_pipeline
+from lesion_core.spec.model import ModelSpec, Precision
+from lesion_core.types.image import Picture
 from lesion_edge.backends import load_runtime
 from lesion_edge.model_files import ModelFiles
 from lesion_edge.stopwatch import TimedGraphs

@@ -8,13 +8,13 @@ from typer import Argument, BadParameter, Exit, Option
 
 from lesion_core.commands import options
 from lesion_core.console import commands, note, progress_bar, report
-from lesion_core.datasets import Dataset, Layout, converting, downloading
-from lesion_core.datasets.checking import check_dataset
-from lesion_core.datasets.contact_sheet import contact_sheet, is_contact_sheet
-from lesion_core.datasets.dataset import NoImagesError
+from lesion_core.data import Dataset, Layout, converting, downloading
+from lesion_core.data.checking import check_dataset
+from lesion_core.data.contact_sheet import contact_sheet, is_contact_sheet
+from lesion_core.data.dataset import NoImagesError
 from lesion_core.errors import UsageError
-from lesion_core.files import write_atomically
-from lesion_core.labels.formats import BOX_FORMATS
+from lesion_core.io.files import write_atomically
+from lesion_core.io.labels.formats import BOX_FORMATS
 from lesion_core.results_table import RESULTS_FILE, ResultsTable
 
 

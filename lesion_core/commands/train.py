@@ -10,9 +10,9 @@ from typer import Argument, BadParameter, Option
 
 from lesion_core.commands import options
 from lesion_core.console import command, note, report
-from lesion_core.datasets import Dataset, Layout
+from lesion_core.data import Dataset, Layout
 from lesion_core.errors import needs_extra
-from lesion_core.geometry import Size
+from lesion_core.types.geometry import Size
 
 _SIDES = range(64, 2049, 32)
 _DSCA_MODULES = ("dc", "pa", "ca", "mea")

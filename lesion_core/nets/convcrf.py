@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lesion_core.inference.refinement import CRF_SIZE
 from lesion_core.nets.base import TorchGraph
-from lesion_core.pipelines.refinement import CRF_SIZE
 
 WINDOW, ROUNDS = 7, 5
 

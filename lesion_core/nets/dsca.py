@@ -6,7 +6,6 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from lesion_core.model_folder import Record
 from lesion_core.nets.base import Batch, normalise
 from lesion_core.nets.dense import DenseNetwork
 from lesion_core.nets.dsca_modules import (
@@ -19,6 +18,7 @@ from lesion_core.nets.dsca_modules import (
 )
 from lesion_core.nets.losses import soft_dice_loss
 from lesion_core.nets.presence import pool_picture, presence_head
+from lesion_core.spec.model import Record
 
 
 class DscaConfig(Record):

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from lesion_core.geometry import Size
+from lesion_core.inference.dense import BOXED_SIZE
 from lesion_core.nets.base import Batch, TorchGraph
 from lesion_core.nets.box_prompt import BoxPrompt
 from lesion_core.nets.dense import DenseNetwork, logits_and_target
 from lesion_core.nets.light_unet import CONTEXT_WIDTH, LightUNet
 from lesion_core.nets.losses import outline_loss
-from lesion_core.pipelines.dense import BOXED_SIZE
+from lesion_core.types.geometry import Size
 
 
 class BoxedNet(LightUNet):

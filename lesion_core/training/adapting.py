@@ -6,11 +6,11 @@ from statistics import median
 
 import numpy as np
 
-from lesion_core.datasets.inspection import Facts
+from lesion_core.data.inspection import Facts
 from lesion_core.errors import UsageError
-from lesion_core.geometry import Size
-from lesion_core.images import Window
 from lesion_core.training.recipe import Recipe
+from lesion_core.types.geometry import Size
+from lesion_core.types.image import Window
 
 # In the network's pixels: objects under the first are lost, and the second is plenty.
 _SMALLEST_SIDE, _TILED_SIDE = 10, 24

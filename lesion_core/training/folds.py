@@ -3,15 +3,15 @@
 import statistics
 from pathlib import Path
 
-from lesion_core.datasets import Dataset
-from lesion_core.files import write_atomically
-from lesion_core.images import read_picture
-from lesion_core.model_folder import ModelSpec
-from lesion_core.nets.methods import find_method
-from lesion_core.nets.weights import load_network
+from lesion_core.data import Dataset
+from lesion_core.io.files import write_atomically
+from lesion_core.io.images import read_picture
+from lesion_core.spec.model import ModelSpec
+from lesion_core.training.methods import find_method
 from lesion_core.training.run import Plan
 from lesion_core.training.scoring import name_scores, score
 from lesion_core.training.targets import target_of
+from lesion_core.training.weights import load_network
 
 
 def fold_folder(out: Path, fold: int) -> Path:

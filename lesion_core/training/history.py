@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from lesion_core.files import replacing, write_atomically
+from lesion_core.io.files import replacing, write_atomically
 
 
 class Epoch(NamedTuple):

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from lesion_core.errors import UsageError
-from lesion_core.geometry import Size
-from lesion_core.labels.masks import SLIP, label_lesions
-from lesion_core.model_folder import PostProcessing
-from lesion_core.pipelines.gate import off_centre
-from lesion_core.pipelines.regions import fill_holes
+from lesion_core.inference.gate import off_centre
+from lesion_core.inference.regions import fill_holes
+from lesion_core.spec.model import PostProcessing
+from lesion_core.types.geometry import Size
+from lesion_core.types.masks import SLIP, label_lesions
 
 _EXCEPTIONS_ALLOWED = 0.01
 _MIDDLE, _ASIDE_ALLOWED = 0.2, 0.1

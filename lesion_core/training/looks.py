@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from lesion_core.images import resize
-from lesion_core.pipelines.confidence import learn_looks, look_of
+from lesion_core.inference.confidence import learn_looks, look_of
+from lesion_core.training.augment.geometric import Sample
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.samples import AUGMENTATIONS, SampleStore
-from lesion_core.training.views import Sample
+from lesion_core.types.image import resize
 
 _MOST_DRAWS, _DRAWS_PER_IMAGE = 1200, 12
 

@@ -13,17 +13,17 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from lesion_core.errors import LesionError
-from lesion_core.files import replacing
-from lesion_core.images import Picture
-from lesion_core.model_folder import ModelSpec
+from lesion_core.io.files import replacing
 from lesion_core.nets.base import Batch, Network
-from lesion_core.nets.weights import save_weights
+from lesion_core.spec.model import ModelSpec
 from lesion_core.training.depthwise import run_depthwise_in_floats
 from lesion_core.training.history import Epoch, best_epoch, write_history
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.run import CHECKPOINT_FILE
 from lesion_core.training.samples import AugmentedBatches, SampleStore
 from lesion_core.training.scoring import name_scores, score
+from lesion_core.training.weights import save_weights
+from lesion_core.types.image import Picture
 
 _WARM_UP = 0.04  # of all steps
 _HALVING_EPOCHS = 100

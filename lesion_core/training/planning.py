@@ -8,14 +8,14 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from lesion_core.datasets import Dataset, Labelled
+from lesion_core.data import Dataset, Labelled
 from lesion_core.errors import UsageError
-from lesion_core.model_folder import ModelSpec, find_model
-from lesion_core.nets.methods import find_method
+from lesion_core.spec.model import ModelSpec, find_model
 from lesion_core.training.adapting import adapt
-from lesion_core.training.division import Divider
+from lesion_core.training.methods import find_method
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.run import Plan
+from lesion_core.training.splitting import Divider
 
 _FINE_TUNING_RATE = 0.5
 _NETWORK_OPTIONS = {"attention": ("full", "weak"), "without": ("dsca",)}

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from lesion_core.geometry import Size
-from lesion_core.images import Window
-from lesion_core.model_folder import Record
+from lesion_core.spec.model import Record
+from lesion_core.types.geometry import Size
+from lesion_core.types.image import Window
 
 Augmentation = Literal["photos", "scans", "slides", "turns", "tilts"]
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
-from lesion_core.datasets import Dataset, Labelled, Layout
+from lesion_core.data import Dataset, Labelled, Layout
 from lesion_core.errors import UsageError
-from lesion_core.model_folder import LabelKind, StoredRecord
+from lesion_core.spec.model import LabelKind, StoredRecord
 from lesion_core.training.recipe import Recipe
 
 CHECKPOINT_FILE = "checkpoint.pt"

@@ -10,17 +10,17 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from lesion_core.datasets import Labelled
+from lesion_core.data import Labelled
 from lesion_core.errors import ImageError
-from lesion_core.geometry import Size
-from lesion_core.images import read_picture
-from lesion_core.model_folder import SHARED_DECODE_SIZE
+from lesion_core.io.images import read_picture
 from lesion_core.parallel import each_image
-from lesion_core.training import cameras, views
-from lesion_core.training.boxed_views import boxed_view
+from lesion_core.spec.model import SHARED_DECODE_SIZE
+from lesion_core.training.augment import geometric, photometric
+from lesion_core.training.augment.box_prompts import boxed_view
+from lesion_core.training.augment.geometric import Sample
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.targets import Target
-from lesion_core.training.views import Sample
+from lesion_core.types.geometry import Size
 
 # Close-ups need more pixels than the network's input has.
 _SPARE_RESOLUTION = 1.5
@@ -33,11 +33,11 @@ class Steps(NamedTuple):
 
 
 AUGMENTATIONS = {
-    "photos": Steps(views.random_view, views.whole_view, cameras.random_camera),
-    "scans": Steps(views.upright_view, views.upright_view, cameras.random_scanner),
-    "slides": Steps(views.whole_view, views.whole_view, cameras.random_microscope),
-    "turns": Steps(views.whole_view, views.whole_view),
-    "tilts": Steps(views.tilted_view, views.tilted_view),
+    "photos": Steps(geometric.random_view, geometric.whole_view, photometric.random_camera),
+    "scans": Steps(geometric.upright_view, geometric.upright_view, photometric.random_scanner),
+    "slides": Steps(geometric.whole_view, geometric.whole_view, photometric.random_microscope),
+    "turns": Steps(geometric.whole_view, geometric.whole_view),
+    "tilts": Steps(geometric.tilted_view, geometric.tilted_view),
 }
 
 
@@ -120,7 +120,7 @@ class AugmentedBatches(Dataset[list[Tensor]]):
     def _augment(self, index: int, random: np.random.Generator) -> Sample:
         size = self.recipe.input_size
         if self.recipe.tile_scale:
-            sample = views.random_tile(self.store.mapped(index), size, random)
+            sample = geometric.random_tile(self.store.mapped(index), size, random)
         else:
             sample = self.store[index]
         return self._steps.camera(self._steps.view(sample, size, random), random)

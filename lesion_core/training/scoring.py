@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lesion_core.images import Picture
+from lesion_core.inference import build_pipeline
 from lesion_core.metrics import Counts
-from lesion_core.model_folder import ModelSpec
 from lesion_core.nets.base import Network
-from lesion_core.pipelines import build_pipeline
+from lesion_core.spec.model import ModelSpec
+from lesion_core.types.image import Picture
 
 
 def score(

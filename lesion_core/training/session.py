@@ -9,19 +9,19 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 
 from lesion_core.console import note, progress_bar
-from lesion_core.datasets import Dataset
-from lesion_core.files import remove_drafts
-from lesion_core.model_folder import ModelSpec, Refinement, TrainingData
+from lesion_core.data import Dataset
+from lesion_core.io.files import remove_drafts
 from lesion_core.nets.base import Network
-from lesion_core.nets.methods import find_method
-from lesion_core.nets.weights import read_weights
+from lesion_core.spec.model import ModelSpec, Refinement, TrainingData
 from lesion_core.training.history import Epoch, best_epoch
 from lesion_core.training.label_shapes import learn_post_processing
 from lesion_core.training.looks import usual_looks
 from lesion_core.training.loop import Trainer
+from lesion_core.training.methods import find_method
 from lesion_core.training.run import CHECKPOINT_FILE, Plan
 from lesion_core.training.samples import SampleStore
 from lesion_core.training.targets import target_of
+from lesion_core.training.weights import read_weights
 
 _SAMPLES_FOLDER = ".samples"
 

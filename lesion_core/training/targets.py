@@ -5,16 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from lesion_core.datasets import Labelled
-from lesion_core.geometry import Box, Size
-from lesion_core.images import Picture, resize
-from lesion_core.labels.ellipses import draw_ellipses
-from lesion_core.model_folder import Refinement
+from lesion_core.data import Labelled
+from lesion_core.inference.detection import Detection
+from lesion_core.inference.refinement import refine
+from lesion_core.inference.regions import paint
 from lesion_core.nets.convcrf import ConvCRF
-from lesion_core.nets.methods import Method
-from lesion_core.pipelines.detection import Detection
-from lesion_core.pipelines.refinement import refine
-from lesion_core.pipelines.regions import paint
+from lesion_core.spec.model import Refinement
+from lesion_core.training.methods import Method
+from lesion_core.types.ellipses import draw_ellipses
+from lesion_core.types.geometry import Box, Size
+from lesion_core.types.image import Picture, resize
 
 # An image's label as coverage from 0 to 255, at the given size.
 Target = Callable[[Labelled, Picture, Size], np.ndarray]

@@ -1,11 +1,11 @@
 import numpy as np
 import torch
 
-from lesion_core.labels.masks import lesion_boxes
 from lesion_core.nets.box_prompt import BoxPrompt
 from lesion_core.synthetic import dermoscopy, oral
-from lesion_core.training.boxed_views import boxed_view
-from lesion_core.training.views import Sample
+from lesion_core.training.augment.box_prompts import boxed_view
+from lesion_core.training.augment.geometric import Sample
+from lesion_core.types.masks import lesion_boxes
 
 
 def test_a_box_marks_its_own_place():

@@ -1,10 +1,10 @@
 import pytest
 
 from lesion_core.errors import LesionError, UsageError
-from lesion_core.geometry import Box, Size
-from lesion_core.labels.ellipses import draw_ellipses
-from lesion_core.labels.formats import read_drawings
-from lesion_core.labels.masks import lesion_boxes
+from lesion_core.io.labels.formats import read_drawings
+from lesion_core.types.ellipses import draw_ellipses
+from lesion_core.types.geometry import Box, Size
+from lesion_core.types.masks import lesion_boxes
 
 CLEAN = "image,x,y,width,height\na.jpg,10.5,20,30,40\na.jpg,1,2,3,4\nb.jpg,0,0,0,0\n"
 FORMS = {

@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from lesion_core.model_folder import Refinement
 from lesion_core.nets.convcrf import ROUNDS, WINDOW, ConvCRF
+from lesion_core.spec.model import Refinement
 
 
 def run(image, unary, settings):

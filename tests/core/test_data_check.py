@@ -6,11 +6,11 @@ import pytest
 from PIL import Image, ImageOps
 
 from lesion_core.commands.data import app
-from lesion_core.datasets import Dataset
-from lesion_core.datasets.splits import patient_groups
-from lesion_core.labels.masks import mask_box
+from lesion_core.data import Dataset
+from lesion_core.data.splits import patient_groups
 from lesion_core.synthetic import dermoscopy, write_dataset
-from lesion_core.training.division import Divider
+from lesion_core.training.splitting import Divider
+from lesion_core.types.masks import mask_box
 
 
 @pytest.fixture

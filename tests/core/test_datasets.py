@@ -1,6 +1,6 @@
 import pytest
 
-from lesion_core.datasets import Dataset, Layout
+from lesion_core.data import Dataset, Layout
 from lesion_core.errors import UsageError
 
 

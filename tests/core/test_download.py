@@ -6,7 +6,7 @@ from threading import Thread
 import pytest
 
 from lesion_core.commands.data import app
-from lesion_core.datasets import Dataset
+from lesion_core.data import Dataset
 
 IMAGES, MASKS = "ISIC-2017_Validation_Data", "ISIC-2017_Validation_Part1_GroundTruth"
 

@@ -4,7 +4,7 @@ from torch.nn import functional
 
 from lesion_core.nets.dsca import DscaNet
 from lesion_core.nets.dsca_modules import ContextAttention, DenseConvolution, PoolingAttention
-from lesion_core.nets.methods import METHODS
+from lesion_core.training.methods import METHODS
 
 FEATURES = torch.randn(2, 32, 8, 10, generator=torch.Generator().manual_seed(0))
 

@@ -3,9 +3,10 @@ import pytest
 from PIL import ExifTags, Image
 
 from lesion_core.errors import ImageError
-from lesion_core.geometry import Size
-from lesion_core.images import Picture, Window, decode, read_picture, reading, resize
+from lesion_core.io.images import decode, read_picture, reading
 from lesion_core.synthetic import dermoscopy
+from lesion_core.types.geometry import Size
+from lesion_core.types.image import Picture, Window, resize
 
 PHOTO, _ = dermoscopy(0, Size(320, 192), "crescent")
 GREY = PHOTO[..., 1]

@@ -8,13 +8,14 @@ import pytest
 from PIL import ExifTags, Image
 
 from lesion_core.commands.data import app
-from lesion_core.datasets import Dataset, Layout
+from lesion_core.data import Dataset, Layout
 from lesion_core.errors import ImageError, UsageError
-from lesion_core.geometry import Box, Size
-from lesion_core.labels.masks import encode_mask, label_lesions, lesion_boxes, mask_box
-from lesion_core.labels.polygons import fill_polygon
-from lesion_core.pipelines.regions import fill_holes
+from lesion_core.inference.regions import fill_holes
+from lesion_core.io.labels.masks import encode_mask
+from lesion_core.io.labels.polygons import fill_polygon
 from lesion_core.synthetic import dermoscopy, oral, write_dataset
+from lesion_core.types.geometry import Box, Size
+from lesion_core.types.masks import label_lesions, lesion_boxes, mask_box
 from lesion_edge.commands import segment
 
 SQUARE = [[10, 20], [50, 20], [50, 40], [10, 40]]

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lesion_core.labels.masks import encode_mask, lesion_boxes, read_mask
+from lesion_core.io.labels.masks import encode_mask, read_mask
 from lesion_core.synthetic import dermoscopy
+from lesion_core.types.masks import lesion_boxes
 
 _, MASK = dermoscopy(0, shape="ring")
 ONES = MASK.astype(np.uint8)

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from lesion_core.geometry import Box
-from lesion_core.labels.masks import mask_box
-from lesion_core.measure import measure
+from lesion_core.types.geometry import Box
+from lesion_core.types.lesion import measure
+from lesion_core.types.masks import mask_box
 
 Y, X = np.mgrid[-300:300, -300:300] + 0.5
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from lesion_core.commands import train
-from lesion_core.datasets import Dataset
-from lesion_core.geometry import Size
-from lesion_core.model_folder import ModelSpec
-from lesion_core.pipelines.tiles import blend_tiles
+from lesion_core.data import Dataset
+from lesion_core.inference.tiles import blend_tiles
+from lesion_core.spec.model import ModelSpec
 from lesion_core.synthetic import dermoscopy
 from lesion_core.training.planning import Planner
+from lesion_core.types.geometry import Size
 from lesion_edge import Segmenter
 from lesion_export import command as export
 

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from lesion_core.errors import UsageError
-from lesion_core.files import replacing
-from lesion_core.model_folder import ModelSpec, bundled_models, find_model
+from lesion_core.io.files import replacing
+from lesion_core.spec.model import ModelSpec, bundled_models, find_model
 
 
 def test_bundled_models_fit_the_budget_and_have_cards():

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from lesion_core.geometry import Size
 from lesion_core.nets.base import Batch
-from lesion_core.nets.methods import METHODS
-from lesion_core.nets.weights import read_weights, save_weights
 from lesion_core.synthetic import dermoscopy, oral
+from lesion_core.training.methods import METHODS
+from lesion_core.training.weights import read_weights, save_weights
+from lesion_core.types.geometry import Size
 
 SIZE = Size(160, 96)
 DRAWINGS = {

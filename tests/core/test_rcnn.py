@@ -4,7 +4,6 @@ from torch.nn import functional
 from torchvision.models.detection import MaskRCNN_ResNet50_FPN_Weights, maskrcnn_resnet50_fpn
 from torchvision.ops import MultiScaleRoIAlign, box_iou, nms
 
-from lesion_core.geometry import Size
 from lesion_core.nets.base import normalise
 from lesion_core.nets.cbam import CBAM
 from lesion_core.nets.rcnn import static_ops
@@ -12,6 +11,7 @@ from lesion_core.nets.rcnn.backbone import AttentionFPN
 from lesion_core.nets.rcnn.coco import start_from_coco
 from lesion_core.nets.rcnn.config import DetectorConfig
 from lesion_core.nets.rcnn.network import MaskRCNN
+from lesion_core.types.geometry import Size
 
 
 @pytest.fixture(autouse=True)

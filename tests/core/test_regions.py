@@ -2,12 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
-from lesion_core.geometry import Box, Size
-from lesion_core.model_folder import PostProcessing
-from lesion_core.pipelines.gate import is_present
-from lesion_core.pipelines.regions import find_regions, paint
+from lesion_core.inference.gate import is_present
+from lesion_core.inference.regions import find_regions, paint
+from lesion_core.spec.model import PostProcessing
 from lesion_core.synthetic import dermoscopy, oral
 from lesion_core.training.label_shapes import learn_post_processing
+from lesion_core.types.geometry import Box, Size
 
 Y, X = np.mgrid[:48, :64].astype(np.float32) + 0.5
 RING, DOT = 4 - abs(np.hypot(X - 20, Y - 24) - 10), 3 - np.hypot(X - 52, Y - 10)

@@ -7,12 +7,12 @@ import pytest
 from safetensors.numpy import load_file
 
 from lesion_core.commands.train import app
-from lesion_core.datasets import Dataset
-from lesion_core.geometry import Box, Size
-from lesion_core.labels.masks import lesion_boxes, mask_box
-from lesion_core.model_folder import ModelSpec
+from lesion_core.data import Dataset
+from lesion_core.spec.model import ModelSpec
 from lesion_core.synthetic import dermoscopy, oral, write_dataset
-from lesion_core.training.views import Sample, _plain_view, random_view, whole_view
+from lesion_core.training.augment.geometric import Sample, _plain_view, random_view, whole_view
+from lesion_core.types.geometry import Box, Size
+from lesion_core.types.masks import lesion_boxes, mask_box
 
 SMALL = ("--size", "96x64", "--batch-size", 4)
 

@@ -9,7 +9,7 @@ import pytest
 from gradio_client import Client, handle_file
 from PIL import ExifTags, Image
 
-from lesion_core.model_folder import find_model
+from lesion_core.spec.model import find_model
 from lesion_core.synthetic import dermoscopy
 from lesion_demo.command import app
 from lesion_edge import encode_mask, example_images

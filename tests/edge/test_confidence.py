@@ -2,11 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
-from lesion_core.geometry import Box, Size
-from lesion_core.labels.ellipses import ellipse_depth
-from lesion_core.labels.masks import mask_box
-from lesion_core.pipelines.confidence import certainty, familiarity, learn_looks, look_of
+from lesion_core.inference.confidence import certainty, familiarity, learn_looks, look_of
 from lesion_core.synthetic import dermoscopy, oral
+from lesion_core.types.ellipses import ellipse_depth
+from lesion_core.types.geometry import Box, Size
+from lesion_core.types.masks import mask_box
 from lesion_edge import CHECK_BELOW, example_images, segment_files
 from lesion_edge.commands.segment import app
 

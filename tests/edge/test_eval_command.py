@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from lesion_core.labels.masks import read_mask
+from lesion_core.io.labels.masks import read_mask
 from lesion_edge.commands import segment
 from lesion_edge.commands.evaluate import app
 

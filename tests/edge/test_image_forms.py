@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lesion_core.geometry import Size
 from lesion_core.metrics import Counts
 from lesion_core.synthetic import dermoscopy
+from lesion_core.types.geometry import Size
 from lesion_edge import ImageError, decode
 
 PHOTO, _ = dermoscopy(7, Size(640, 480))

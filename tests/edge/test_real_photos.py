@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from lesion_core.datasets import Dataset
-from lesion_core.images import read_picture
+from lesion_core.data import Dataset
+from lesion_core.io.images import read_picture
 from lesion_edge import Segmenter
-from lesion_edge.evaluation import evaluate, model_predictor
+from lesion_edge.evaluation.scoring import evaluate, model_predictor
 
 pytestmark = pytest.mark.slow
 

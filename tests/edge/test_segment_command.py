@@ -7,8 +7,9 @@ import pytest
 from PIL import ExifTags, Image
 
 from lesion_core.commands import data
-from lesion_core.labels.masks import mask_box, read_mask
+from lesion_core.io.labels.masks import read_mask
 from lesion_core.synthetic import dermoscopy
+from lesion_core.types.masks import mask_box
 from lesion_edge import segment_files
 from lesion_edge.commands.segment import app
 

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from lesion_core.geometry import Size
-from lesion_core.labels.masks import mask_box
 from lesion_core.synthetic import dermoscopy
+from lesion_core.types.geometry import Size
+from lesion_core.types.masks import mask_box
 from lesion_edge import ImageError, Segmenter, UsageError, draw_overlay
 
 PHOTO, MASK = dermoscopy(3, Size(900, 600))

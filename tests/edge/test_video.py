@@ -8,7 +8,7 @@ import pytest
 
 from lesion_core.synthetic import dermoscopy
 from lesion_edge.commands.segment import app
-from lesion_edge.video import sources
+from lesion_edge.runs.video import sources
 
 LESION, PLAIN = (dermoscopy(0, shape=shape)[0][..., ::-1].copy() for shape in ("round", None))
 

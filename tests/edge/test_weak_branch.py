@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from lesion_core.labels.masks import mask_box
 from lesion_core.metrics import Counts
 from lesion_core.synthetic import dermoscopy
+from lesion_core.types.masks import mask_box
 from lesion_edge import Segmenter, UsageError
 
 PHOTO, MASK = dermoscopy(5)

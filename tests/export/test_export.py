@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from lesion_core.commands import train
-from lesion_core.geometry import Size
-from lesion_core.model_folder import ModelSpec, bundled_models, find_model
 from lesion_core.nets.rcnn import network
-from lesion_core.nets.weights import load_network, save_weights
+from lesion_core.spec.model import ModelSpec, bundled_models, find_model
 from lesion_core.synthetic import dermoscopy
+from lesion_core.training.weights import load_network, save_weights
+from lesion_core.types.geometry import Size
 from lesion_edge import Segmenter, UsageError
 from lesion_edge.backends import load_runtime
 from lesion_edge.model_files import ModelFiles

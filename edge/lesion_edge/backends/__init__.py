@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, get_args
 
 from lesion_core.errors import UsageError
-from lesion_core.model_folder import PRECISIONS, Precision
-from lesion_core.pipelines import Graph
+from lesion_core.inference import Graph
+from lesion_core.spec.model import PRECISIONS, Precision
 from lesion_edge.backends import onnx_runtime, tensorrt
 from lesion_edge.backends.base import BackendUnavailableError, NoEngineError
 from lesion_edge.model_files import ModelFiles

@@ -6,9 +6,9 @@ import numpy as np
 import onnxruntime
 
 from lesion_core.errors import UsageError
-from lesion_core.model_folder import Precision
-from lesion_core.pipelines import Graph
-from lesion_core.weights_file import half_weights
+from lesion_core.inference import Graph
+from lesion_core.spec.model import Precision
+from lesion_core.spec.weights_file import half_weights
 from lesion_edge.backends.base import BackendUnavailableError
 from lesion_edge.model_files import ModelFiles
 

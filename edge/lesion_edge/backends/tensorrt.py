@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lesion_core.model_folder import Precision
+from lesion_core.spec.model import Precision
 from lesion_edge.backends.base import BackendUnavailableError, NoEngineError
 from lesion_edge.model_files import ModelFiles, cache_folder
 

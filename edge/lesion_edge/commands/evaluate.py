@@ -11,10 +11,11 @@ from typer import Argument, BadParameter, Exit, Option
 
 from lesion_core.commands import options
 from lesion_core.console import command, note, printable, progress_bar
-from lesion_core.datasets import Dataset, Labelled, Layout
+from lesion_core.data import Dataset, Labelled, Layout
 from lesion_core.errors import LesionError, UsageError
 from lesion_edge.commands.options import BackendOption, PrecisionOption, Refine, parse_settings
-from lesion_edge.evaluation import (
+from lesion_edge.evaluation.report import check_report_path, write_report
+from lesion_edge.evaluation.scoring import (
     METRIC_LABELS,
     Evaluation,
     evaluate,
@@ -22,7 +23,6 @@ from lesion_edge.evaluation import (
     format_score,
     model_predictor,
 )
-from lesion_edge.report import check_report_path, write_report
 from lesion_edge.segmenter import Segmenter
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from lesion_core.model_folder import Precision
+from lesion_core.spec.model import Precision
 from lesion_edge.backends import Backend
 
 BackendOption = Annotated[Backend, Option(help="auto takes the fastest that works.")]

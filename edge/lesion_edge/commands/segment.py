@@ -11,16 +11,16 @@ from typer import Argument, BadParameter, Exit, Option
 
 from lesion_core.console import command, note, progress_bar, report
 from lesion_core.errors import ImageError
-from lesion_core.files import remove_drafts
-from lesion_core.geometry import Box
-from lesion_core.pipelines.confidence import CHECK_BELOW
+from lesion_core.inference.confidence import CHECK_BELOW
+from lesion_core.io.files import remove_drafts
 from lesion_core.results_table import EMPTY, FAILED, ResultsTable
-from lesion_edge.batch import BatchRun
+from lesion_core.types.geometry import Box
 from lesion_edge.commands.options import BackendOption, PrecisionOption, Refine, parse_settings
-from lesion_edge.jobs import identity_of
+from lesion_edge.runs.batch import BatchRun
+from lesion_edge.runs.jobs import identity_of
+from lesion_edge.runs.task import Task
+from lesion_edge.runs.video import check_window, is_live, is_video, segment_video
 from lesion_edge.segmenter import Segmenter, as_boxes, check_scale, example_images
-from lesion_edge.task import Task
-from lesion_edge.video import check_window, is_live, is_video, segment_video
 
 
 def _parse_box(text: str) -> Box:
@@ -86,7 +86,7 @@ def app(
     task = Task(segmenter, [_parse_box(text) for text in box] if box else None, mm_per_px)
     if boxes:
         # Imported here because other runs should not wait for the label formats to load.
-        from lesion_edge.given_boxes import read_boxes
+        from lesion_edge.runs.given_boxes import read_boxes
 
         task = replace(task, boxes=read_boxes(boxes, images, classes or ()))
     with ResultsTable(out) as table:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from lesion_core.model_folder import Record
+from lesion_core.spec.model import Record
 
 
 class DetectorConfig(Record):

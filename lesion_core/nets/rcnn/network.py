@@ -9,8 +9,6 @@ from torchvision.models.detection import faster_rcnn, mask_rcnn, roi_heads, rpn
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import MultiScaleRoIAlign, roi_align
 
-from lesion_core.geometry import Size
-from lesion_core.labels.masks import label_lesions
 from lesion_core.nets.base import Batch, Network, TorchGraph
 from lesion_core.nets.convcrf import ConvCRF
 from lesion_core.nets.losses import outline_loss
@@ -19,6 +17,8 @@ from lesion_core.nets.rcnn import static_ops
 from lesion_core.nets.rcnn.backbone import AttentionFPN
 from lesion_core.nets.rcnn.coco import start_from_coco
 from lesion_core.nets.rcnn.config import DetectorConfig
+from lesion_core.types.geometry import Size
+from lesion_core.types.masks import label_lesions
 
 _BOX_BINS, _MASK_BINS = 7, 14
 _PROPOSAL_OVERLAP, _LESION_OVERLAP, _VOTER_OVERLAP = 0.7, 0.3, 0.5

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lesion_core.geometry import Size
+from lesion_core.types.geometry import Size
 
 SAMPLES_PER_BIN = 2
 _SUPPRESSION_ROUNDS = 16

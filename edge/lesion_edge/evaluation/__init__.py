@@ -1,0 +1,1 @@
+"""Scoring predictions over a data set, and reporting the scores."""

@@ -1,0 +1,34 @@
+"""A file that gives each image to segment its own boxes."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from lesion_core.data import Labelled, Layout
+from lesion_core.data.classes import of_chosen_classes
+from lesion_core.data.matching import index_beside, is_entry
+from lesion_core.errors import ImageError, UsageError
+from lesion_core.types.geometry import Box
+from lesion_core.io.labels.formats import LABEL_SUFFIXES, read_drawings
+from lesion_edge.runs.jobs import find_sources
+
+
+def read_boxes(
+    file: Path, inputs: Sequence[Path], classes: Sequence[str]
+) -> Callable[[Path], list[Box]]:
+    """A function from each image in `inputs` to its boxes."""
+    drawings = read_drawings(file) if file.suffix.lower() in LABEL_SUFFIXES else []
+    if not (drawings and all(map(is_entry, drawings))):
+        raise UsageError(f"{file}: --boxes takes a CSV, COCO or VIA file that names its images")
+    images = {source.path: Path(source.identity) for source in find_sources(inputs)}
+    labels = of_chosen_classes(drawings, classes)
+    index = index_beside(list(images.values()), labels, file.parent, Layout(), "--boxes")
+    found = {path: index.find(image, outlines=False) for path, image in images.items()}
+
+    @cache
+    def boxes_of(image: Path) -> list[Box]:
+        if not (label := found[image]):
+            raise ImageError(f"{file} has no box for it", image)
+        return Labelled(image, label).boxes()
+
+    return boxes_of

@@ -1,0 +1,86 @@
+"""An image with its label, read so that the two line up."""
+
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from lesion_core.errors import ImageError
+from lesion_core.io.images import read_header
+from lesion_core.io.labels.masks import read_mask
+from lesion_core.io.labels.shapes import Drawing, Shape, paint_shapes
+from lesion_core.types.geometry import Box, Size, clip_boxes
+from lesion_core.types.image import Header
+from lesion_core.types.masks import lesion_boxes
+
+# For each sideways EXIF orientation: after transposing, are the columns and the rows reversed?
+_REVERSED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    format: ClassVar[str] = "mask image"
+    has_outlines: ClassVar[bool] = True
+    image_name: ClassVar[None] = None
+
+    source: Path
+    more: tuple[Path, ...] = ()  # of further lesions
+
+
+Label = MaskFile | Drawing
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Labels are upright, unless their size shows that they were drawn on sideways pixels."""
+
+    image: Path
+    label: Label
+
+    def mask(self) -> np.ndarray:
+        header = read_header(self.image)
+        if isinstance(self.label, MaskFile):
+            mask, *others = map(read_mask, (self.label.source, *self.label.more))
+            if any(other.shape != mask.shape for other in others):
+                raise ImageError("the masks of its other lesions differ in size", self.label.source)
+            mask = reduce(np.logical_or, others, mask)
+        else:
+            mask = paint_shapes(*self._shapes(self.label, header))
+        if not self._is_sideways(Size.of(mask.shape), header):
+            return mask
+        columns, rows = (-1 if flip else 1 for flip in _REVERSED[header.orientation])
+        return np.ascontiguousarray(mask.T[::rows, ::columns])
+
+    def boxes(self) -> list[Box]:
+        if isinstance(self.label, MaskFile):
+            return lesion_boxes(self.mask())
+        header = read_header(self.image)
+        shapes, size = self._shapes(self.label, header)
+        boxes = [shape.box.clipped(size) for shape in shapes if not shape.erases]
+        return [_upright(box, header) for box in boxes] if size != header.size else boxes
+
+    def _shapes(self, drawing: Drawing, header: Header) -> tuple[list[Shape], Size]:
+        is_sideways = drawing.size and self._is_sideways(drawing.size, header)
+        size = header.stored_size if is_sideways else header.size
+        shapes = drawing.shapes_at(size)
+        clip_boxes([shape.box for shape in shapes], size, self.image)
+        generous = size.frame.padded(size.width / 2, size.height / 2)
+        if far := [s.box for s in shapes if s.box.within(generous).area < 0.99 * s.box.area]:
+            raise ImageError(f"the box {far[0]} reaches far beyond this {size} image", self.image)
+        return shapes, size
+
+    def _is_sideways(self, size: Size, header: Header) -> bool:
+        if size not in (header.size, header.stored_size):
+            raise ImageError(
+                f"it is made for {size}, but {self.image.name} is {header.size}", self.label.source
+            )
+        return size != header.size
+
+
+def _upright(box: Box, header: Header) -> Box:
+    columns, rows = _REVERSED[header.orientation]
+    x = header.size.width - box.y - box.height if columns else box.y
+    y = header.size.height - box.x - box.width if rows else box.x
+    return Box(x, y, box.height, box.width)

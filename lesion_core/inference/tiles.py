@@ -1,0 +1,39 @@
+"""Running a network over an image that is too detailed to be shrunk to its input."""
+
+import math
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+
+from lesion_core.types.geometry import Box, Size
+
+_OVERLAP = 0.25
+
+
+def pad_to(pixels: np.ndarray, size: Size) -> np.ndarray:
+    """Mirror an image to the right and down, until it is at least `size`."""
+    rows, columns = max(0, size.height - pixels.shape[0]), max(0, size.width - pixels.shape[1])
+    margins = [(0, rows), (0, columns), (0, 0)][: pixels.ndim]
+    return np.pad(pixels, margins, "symmetric") if rows or columns else pixels
+
+
+def blend_tiles(
+    pixels: np.ndarray, tile: Size, run: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Logits for all of `pixels`. A tile counts least at its rim, where it saw least."""
+    padded = pad_to(pixels, tile)
+    ramps = (np.hanning(side + 2)[1:-1].astype(np.float32) for side in tile[::-1])
+    weight = np.outer(*ramps)
+    total, weights = np.zeros((2, *padded.shape[:2]), np.float32)
+    for x, y in product(*map(_starts, Size.of(padded.shape), tile)):
+        place = Box(x, y, *tile).slices
+        total[place] += weight * run(np.ascontiguousarray(padded[place]))
+        weights[place] += weight
+    total /= weights
+    return np.ascontiguousarray(total[Size.of(pixels.shape).frame.slices])
+
+
+def _starts(length: int, tile: int) -> list[int]:
+    count = 1 + math.ceil((length - tile) / (tile * (1 - _OVERLAP)))
+    return np.linspace(0, length - tile, count).round().astype(int).tolist()

@@ -1,0 +1,157 @@
+"""Image files, told apart by their content and read upright."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError, features
+
+from lesion_core.errors import ImageError, needs_extra
+from lesion_core.io import dicom
+from lesion_core.io.files import is_dicom, signature
+from lesion_core.types.geometry import Size
+from lesion_core.types.image import Decoded, Header, Picture, Window
+
+ImageSource = str | os.PathLike[str] | np.ndarray | Decoded
+
+MAX_MEGAPIXELS = 250
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+_HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
+_PNG_BITS_AT = 24
+_READ_BYTES = 2**22  # between two reads, a thread must wait its turn for the GIL
+_WITH_PAGES = (b"II", b"MM", b"GIF8")
+# Their further frames are a camera's previews and depth maps, not pages.
+_WITH_PREVIEWS = ("MPO", "HEIF")
+
+# Pillow's own limit is below what phones take. It warns at this value, and refuses at twice it.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6 // 2)
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+def decode(image: ImageSource, at_least: Size | None = None, frame: int | None = None) -> Decoded:
+    """With `at_least`, a JPEG is reduced as it decodes, to save time. Frames count from 1."""
+    if isinstance(image, Decoded):
+        return image
+    if isinstance(image, np.ndarray):
+        return Decoded.from_array(image)
+    if not isinstance(image, str | os.PathLike):
+        raise ImageError(f"expected a path or a NumPy array, not {type(image).__name__}")
+    path = Path(image)
+    with _naming_failures(path):
+        if is_dicom(path):
+            return dicom.decode(path, _frame_index(read_header(path).frames, frame))
+    with open_image(path, frame) as opened:
+        size = _header(opened).size
+        if at_least:
+            opened.draft("RGB", at_least if size == opened.size else at_least[::-1])
+        if frame is None and _is_deep_colour(opened, path):
+            return Decoded(_deep_colour(path), size, path)
+        ImageOps.exif_transpose(opened, in_place=True)
+        # Pillow's conversion to RGB would clip deep pixels to white.
+        as_is = opened.mode in ("RGB", "L", "F") or opened.mode.startswith("I")
+        return Decoded(np.asarray(opened if as_is else opened.convert("RGBA")), size, path)
+
+
+def read_picture(path: Path, at_least: Size | None = None, window: Window | None = None) -> Picture:
+    return decode(path, at_least).picture(window)
+
+
+def read_header(path: Path) -> Header:
+    with _naming_failures(path):
+        if is_dicom(path):
+            header = dicom.read_header(path)
+            _check_size(header.size)
+            return header
+        with _open(path) as image:
+            return _header(image)
+
+
+def count_frames(path: Path) -> int:
+    """Of a DICOM, TIFF or GIF. Any other file counts as one, and its faults are named later."""
+    with suppress(ImageError, OSError):
+        if is_dicom(path) or signature(path).startswith(_WITH_PAGES):
+            return read_header(path).frames
+    return 1
+
+
+@contextmanager
+def open_image(path: Path, frame: int | None = None) -> Iterator[Image.Image]:
+    """Open `path` lazily. Any failure to decode it inside the block becomes an `ImageError`."""
+    with _naming_failures(path), _open(path) as image:
+        if index := _frame_index(_header(image).frames, frame):
+            image.seek(index)
+            _check_size(Size(*image.size))
+        yield image
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Image.Image]:
+    formats: tuple[str, ...] = _FORMATS
+    if (start := signature(path)).startswith(b"ftypavif", 4) and features.check("avif"):
+        formats = ("AVIF",)
+    elif start.startswith(_HEIF_BRANDS, 4):
+        with needs_extra("formats"):
+            import pillow_heif
+
+        pillow_heif.register_heif_opener()
+        formats = ("HEIF",)
+    with Image.open(path, formats=formats) as image:
+        image.decodermaxblock = _READ_BYTES
+        _check_size(Size(*image.size))
+        yield image
+
+
+def _is_deep_colour(image: Image.Image, path: Path) -> bool:
+    tiff_bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
+    is_deep = signature(path)[_PNG_BITS_AT] == 16 if image.format == "PNG" else 16 in tiff_bits
+    return is_deep and image.mode in ("RGB", "RGBA")
+
+
+def _deep_colour(path: Path) -> np.ndarray:
+    """Pillow keeps only the high byte, which leaves a 12-bit picture nearly black."""
+    bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if bgr is None:
+        raise ImageError("it is damaged")
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+
+def _header(image: Image.Image) -> Header:
+    frames = 1 if image.format in _WITH_PREVIEWS else getattr(image, "n_frames", 1)
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    header = Header(Size(*image.size), orientation, frames)
+    # Pillow reports a TIFF's size with its orientation already applied.
+    return header if image.format == "TIFF" else header._replace(size=header.stored_size)
+
+
+def _frame_index(frames: int, frame: int | None) -> int:
+    if frame is None and frames > 1:
+        raise ImageError(f"it has {frames} pages or frames, where one picture is needed")
+    if frame is not None and not 1 <= frame <= frames:
+        raise ImageError(f"it has no frame {frame}: they run from 1 to {frames}")
+    return frame - 1 if frame else 0
+
+
+def _check_size(size: Size) -> None:
+    if size.frame.area > MAX_MEGAPIXELS * 1e6:
+        raise Image.DecompressionBombError
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(error.reason, path) from error.__cause__
+    except UnidentifiedImageError:
+        raise ImageError(
+            "not a JPEG, PNG, BMP, TIFF, WebP, HEIC or DICOM that can be read", path
+        ) from None
+    except Image.DecompressionBombError:
+        raise ImageError(f"larger than the limit of {MAX_MEGAPIXELS} megapixels", path) from None
+    except Exception as error:  # Decoders raise a dozen kinds on damaged files.
+        raise ImageError(getattr(error, "strerror", None) or str(error), path) from error

@@ -1,0 +1,116 @@
+"""A table of boxes, as a spreadsheet saves it."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from io import StringIO
+from pathlib import Path
+
+from lesion_core.io.files import path_cell
+from lesion_core.io.labels.shapes import Drawing, Shape, Sheet, rounded
+from lesion_core.io.labels.tables import Table, read_table
+from lesion_core.types.geometry import Box, Size
+
+COLUMNS = "image,x,y,width,height or image,xmin,ymin,xmax,ymax"
+_CLASS_COLUMNS = (
+    "class",
+    "classname",
+    "classid",
+    "label",
+    "labelname",
+    "category",
+    "categoryname",
+    "categoryid",
+    "type",
+    "name",
+)
+_NAME_COLUMNS = ("image", "imagename", "imageid", "imagepath", "file", "filename", "path", "name")
+# Beside any of the others, a plain width and height are the image's.
+_SIZE_COLUMNS = [
+    *((f"{box}x", f"{box}y", f"{box}width", f"{box}height") for box in ("bbox", "box")),
+    *((f"{box}x", f"{box}y", f"{box}w", f"{box}h") for box in ("bbox", "box", "")),
+    *(("x", "y", f"{box}width", f"{box}height") for box in ("bbox", "box", "")),
+]
+_CORNER_COLUMNS = [
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("x1", "y1", "x2", "y2"),
+    ("left", "top", "right", "bottom"),
+]
+
+
+def read(path: Path, text: str) -> list[Drawing] | None:
+    """A row whose box is blank or 0,0,0,0 marks an image with no lesion."""
+    return read_table(text, _find_columns, partial(_drawings, path))
+
+
+def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:
+    table = csv.writer(text := StringIO())
+    table.writerow(["image", *Box._fields])
+    for sheet in sheets:
+        for box in [shape.box for shape in sheet.shapes] or [Box(0, 0, 0, 0)]:
+            table.writerow([path_cell(sheet.image), *(f"{side:g}" for side in rounded(box))])
+    yield Path("boxes.csv"), "\ufeff" + text.getvalue()
+
+
+def _find_columns(columns: list[str]) -> tuple[str, tuple[str, ...]] | None:
+    """Those of the image's name, and of the box. Corners come first."""
+    image = next((name for name in _NAME_COLUMNS if name in columns), None)
+    box = next((box for box in _CORNER_COLUMNS + _SIZE_COLUMNS if set(box) <= set(columns)), None)
+    return (image, box) if image and box else None
+
+
+def _drawings(path: Path, table: Table) -> list[Drawing]:
+    image, sides = _find_columns(table.columns) or ("", ())
+    if repeated := [name for name in (image, *sides) if table.columns.count(name) > 1]:
+        raise ValueError(f"there is more than one {repeated[0]} column")
+    kind = next((name for name in _CLASS_COLUMNS if name in table.columns and name != image), "")
+    shapes: dict[str, dict[Box, Shape]] = {}
+    sizes: dict[str, Size | None] = {}
+    for row in table.rows:
+        name, cells = row[image], [row[side] for side in sides]
+        if any(cells) and not name:
+            raise ValueError("the image's name is missing")
+        drawn = shapes.setdefault(name, {})
+        if box := _box(cells, sides in _CORNER_COLUMNS, table.separator):
+            drawn[box] = Shape(row[kind] if kind else "", box)
+            sizes[name] = _image_size(row, box, table.separator)
+    return [
+        Drawing(path, "CSV", tuple(drawn.values()), name, sizes.get(name), boxes_only=True)
+        for name, drawn in shapes.items()
+        if name
+    ]
+
+
+def _box(cells: list[str], has_corners: bool, separator: str) -> Box | None:
+    numbers = [_number(cell, separator) for cell in cells] if any(cells) else []
+    if not any(numbers):
+        return None
+    box = Box.from_corners(*numbers) if has_corners else Box(*numbers)
+    if box.is_empty:
+        raise ValueError(f"the box {box} has no area")
+    if Box(*numbers).looks_like_shares:
+        raise ValueError(f"the box {box} looks like shares of the image; give pixels")
+    return box
+
+
+def _image_size(row: dict[str, str], box: Box, separator: str) -> Size | None:
+    """A width and a height that are not the box's own are the image's."""
+    cells = [row.get(f"image{side}") or row.get(side, "") for side in Size._fields]
+    if not all(cells):
+        return None
+    size = Size(*(round(_number(cell, separator)) for cell in cells))
+    return None if math.dist(size, box[2:]) < 2 else size
+
+
+def _number(cell: str, separator: str) -> float:
+    # Where semicolons part the cells, a point may part the thousands.
+    if re.fullmatch(rf"[1-9]\d{{0,2}}[{',.' if separator == ';' else ','}]\d{{3}}", cell):
+        raise ValueError(f"{cell!r} may be thousands or decimals; round it to whole pixels")
+    plain = re.sub(r"[\s,.](?=\d{3}[,.])|\s(?=\d{3}$)", "", cell).replace(",", ".")
+    with suppress(ValueError):
+        if math.isfinite(number := float(plain)):
+            return number
+    raise ValueError(f"{cell!r} is not a number of pixels")

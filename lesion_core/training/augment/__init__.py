@@ -1,0 +1,1 @@
+"""Augmentation: geometric, photometric, and whole scenes."""

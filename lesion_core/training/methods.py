@@ -1,0 +1,110 @@
+"""The registry: a new network is one module and one entry here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lesion_core.errors import UsageError
+from lesion_core.nets import dsca
+from lesion_core.nets.base import Network
+from lesion_core.nets.baselines import LibraryNet
+from lesion_core.nets.fast import FastNet
+from lesion_core.nets.rcnn.config import EDGE, DetectorConfig
+from lesion_core.nets.rcnn.network import Detector, MaskRCNN
+from lesion_core.spec.model import LabelKind, PipelineKind
+from lesion_core.training.recipe import Recipe
+from lesion_core.types.geometry import Size
+
+
+@dataclass(frozen=True)
+class Method:
+    build: Callable[..., Network]
+    pipeline: PipelineKind
+    labels: LabelKind
+    presets: dict[str, Recipe]  # the first is the default
+    also_starts_from: tuple[str, ...] = ()  # other methods, whose networks are part of this one
+
+
+_FAST = Recipe(
+    network={"encoder": "mobilenetv3_large_100.ra_in1k"},
+    input_size=Size(224, 160),
+    epochs=40,
+    min_steps=600,
+    batch_size=16,
+    learning_rate=1.5e-3,
+    weight_decay=0.05,
+)
+_PROMPTED = _FAST.model_copy(update={"network": _FAST.network | {"boxed": True}})
+
+_DSCA = {
+    "edge": Recipe(
+        network=dsca.EDGE.model_dump(mode="json"),
+        input_size=Size(160, 128),
+        epochs=80,
+        min_steps=1500,
+        batch_size=8,
+        learning_rate=2e-3,
+        weight_decay=0.05,
+    ),
+    "paper": Recipe(
+        network=dsca.DscaConfig().model_dump(mode="json"),
+        input_size=Size(256, 256),
+        epochs=300,
+        batch_size=8,
+        learning_rate=1e-4,
+        weight_decay=1e-8,
+        optimiser="adam",
+        schedule="halving",
+        augmentation="tilts",
+        averaging=0,
+    ),
+}
+
+
+def _baseline(architecture: str) -> Method:
+    network = {"architecture": architecture, "encoder": "resnet18.a1_in1k"}
+    recipe = _FAST.model_copy(update={"network": network, "batch_size": 8, "learning_rate": 1e-3})
+    return Method(LibraryNet, "dense", "masks", {"edge": recipe})
+
+
+def _rcnn_presets(attention: str) -> dict[str, Recipe]:
+    return {
+        "edge": Recipe(
+            network=EDGE.model_dump() | {"attention": attention},
+            input_size=Size(160, 128),
+            epochs=20,
+            min_steps=600,
+            batch_size=8,
+            learning_rate=1e-3,
+            weight_decay=0.05,
+        ),
+        "paper": Recipe(
+            network=DetectorConfig().model_dump() | {"attention": attention},
+            input_size=Size(768, 768),
+            epochs=60,
+            batch_size=2,
+            learning_rate=1e-3,
+            weight_decay=1e-4,
+            optimiser="adam",
+            schedule="constant",
+            augmentation="turns",
+            averaging=0,
+        ),
+    }
+
+
+METHODS = {
+    "fast": Method(FastNet, "dense", "masks", {"edge": _PROMPTED}),
+    "fast-weak": Method(FastNet, "dense", "boxes", {"edge": _FAST}),
+    "full": Method(MaskRCNN, "instances", "masks", _rcnn_presets("blocks"), ("weak",)),
+    "weak": Method(Detector, "boxes", "boxes", _rcnn_presets("blocks")),
+    "dsca": Method(dsca.DscaNet, "dense", "masks", _DSCA),
+    "unet": _baseline("unet"),
+    "deeplabv3plus": _baseline("deeplabv3plus"),
+    "maskrcnn": Method(MaskRCNN, "instances", "masks", _rcnn_presets("none")),
+}
+
+
+def find_method(name: str) -> Method:
+    if name not in METHODS:
+        raise UsageError(f"there is no method {name!r}; choose from {', '.join(METHODS)}")
+    return METHODS[name]

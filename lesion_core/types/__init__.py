@@ -1,0 +1,1 @@
+"""The data model: geometry, images, masks and results. It reads no file."""

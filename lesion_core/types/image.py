@@ -1,0 +1,119 @@
+"""Pixels in memory: as deep as their file, then as the 8-bit RGB that networks take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lesion_core.errors import ImageError
+from lesion_core.types.geometry import Box, Size
+
+_WHITES = (1, 255, 4095, 65535)  # of fractions, and of 8, 12 and 16 bits
+
+
+class Window(NamedTuple):
+    """The values that become black and white."""
+
+    low: float
+    high: float
+
+
+class Header(NamedTuple):
+    size: Size  # upright
+    orientation: int = 1  # EXIF's
+    frames: int = 1
+
+    @property
+    def stored_size(self) -> Size:
+        return Size(*self.size[::-1]) if self.orientation in (5, 6, 7, 8) else self.size
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """An upright image. `values` may be a reduced copy; `size` is always the original's."""
+
+    values: np.ndarray
+    size: Size
+    path: Path | None = None
+    shown: Window | None = None  # if the file says how to show it
+    mm_per_px: float | None = None
+
+    @classmethod
+    def from_array(cls, values: np.ndarray) -> Decoded:
+        """Grey, RGB or RGBA, channels last."""
+        if values.size == 0 or values.ndim < 2 or values.shape[2:] not in ((), (1,), (3,), (4,)):
+            raise ImageError(f"expected an array of height x width x 3, not shape {values.shape}")
+        if values.dtype.kind not in "uif":
+            raise ImageError(f"pixels must be integers or floats, not {values.dtype}")
+        return cls(values, Size.of(values.shape))
+
+    @property
+    def is_deep(self) -> bool:
+        return self.values.dtype != np.uint8
+
+    def picture(self, window: Window | None = None) -> Picture:
+        """`window` is a model's, if it learnt from deep images."""
+        if window and not self.is_deep:
+            raise ImageError(
+                f"it has 8 bits, but the model learnt from values of {window.low:g} to "
+                f"{window.high:g}: give it the original 16-bit or DICOM file",
+                self.path,
+            )
+        pixels = np.atleast_3d(self.values)[..., :3]
+        if self.is_deep:
+            values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
+            low, high = window or self.shown or _likely_window(values)
+            pixels = ((values - low) * (256 / (high - low))).clip(0, 255).astype(np.uint8)
+        rgb = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else pixels
+        return Picture(np.ascontiguousarray(rgb), self.size)
+
+
+def _likely_window(values: np.ndarray) -> Window:
+    """The usual range that holds the values or, where none does, their own, as viewers do."""
+    low, high = float(values.min()), float(values.max())
+    if low >= 0 and high <= _WHITES[-1]:
+        return Window(0, next(white for white in _WHITES if high <= white))
+    return Window(low, high if high > low else low + 1)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Upright 8-bit RGB. `pixels` may be a reduced copy; `size` is always the original's."""
+
+    pixels: np.ndarray
+    size: Size
+    _copies: dict[Size, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def from_array(cls, pixels: np.ndarray) -> Picture:
+        return Decoded.from_array(pixels).picture()
+
+    def resized(self, size: Size) -> np.ndarray:
+        """Made once for each size, and so not to be changed."""
+        if size not in self._copies:
+            self._copies[size] = resize(self.pixels, size)
+        return self._copies[size]
+
+    def crop(self, box: Box) -> tuple[np.ndarray, Box]:
+        """The pixels under `box`, and the exact box that they cover, both in original pixels."""
+        stored = Size.of(self.pixels.shape)
+        window = box.mapped(self.size.frame, stored.frame).snapped().clipped(stored)
+        return self.pixels[window.slices], window.mapped(stored.frame, self.size.frame)
+
+
+def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
+    """Stretch an image to `size` without aliasing. This is all the preprocessing there is."""
+    height, width = pixels.shape[:2]
+    if width < size.width or height < size.height:
+        pixels = cv2.resize(
+            pixels, (min(width, size.width), min(height, size.height)), interpolation=cv2.INTER_AREA
+        )
+        return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+    # OpenCV halves an image many times faster than it shrinks one by any other factor.
+    while pixels.shape[1] >= 3 * size.width and pixels.shape[0] >= 3 * size.height:
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
