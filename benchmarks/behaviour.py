@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from lesion_core.data import Dataset, Labelled
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.types.geometry import Size
 from lesion_core.types.masks import mask_box
 from lesion_edge import Segmenter
@@ -19,7 +19,7 @@ from lesion_edge.evaluation.scoring import evaluate, model_predictor
 
 
 def labelled(pairs: Iterable[Labelled]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    return ((read_picture(pair.image).pixels, pair.mask()) for pair in pairs)
+    return ((read_rgb(pair.image).pixels, pair.mask()) for pair in pairs)
 
 
 def plain_corners(pairs: Iterable[Labelled]) -> Iterator[np.ndarray]:

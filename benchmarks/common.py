@@ -68,7 +68,7 @@ def report(times: Mapping[str, float], ours: str) -> None:
 
 def example_inputs(size: Size) -> tuple[np.ndarray, np.ndarray]:
     """One picture as our networks take it, and as the peers' do."""
-    image = decode(example_images()[0]).picture().resized(size)[None]
+    image = decode(example_images()[0]).rgb().resized(size)[None]
     return image, np.ascontiguousarray(image.transpose(0, 3, 1, 2) / np.float32(255))
 
 

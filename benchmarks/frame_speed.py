@@ -12,7 +12,7 @@ from common import PEER_SETTINGS, PEERS, peer_onnx, race, report
 from lesion_edge import Segmenter, Size, decode
 
 fast = Segmenter("fast", backend="cpu", precision="fp32")
-frame = decode(Path(sys.argv[1])).picture().resized(Size(1920, 1080))
+frame = decode(Path(sys.argv[1])).rgb().resized(Size(1920, 1080))
 model = peer_onnx("yolo26n-seg", fast.spec.input_size)
 os.environ.update(PEER_SETTINGS)
 sys.path.append(str(PEERS))

@@ -13,10 +13,10 @@ from common import race, report
 from torchvision.models.detection import maskrcnn_resnet50_fpn
 
 from lesion_core.inference import build_pipeline
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.training.weights import load_network
 from lesion_core.types.geometry import Size
-from lesion_core.types.image import Picture, resize
+from lesion_core.types.image import RgbImage, resize
 from lesion_edge import Segmenter
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -24,7 +24,7 @@ parser.add_argument("photo", type=Path)
 parser.add_argument("--paper", type=Path)
 args = parser.parse_args()
 
-image = resize(read_picture(args.photo).pixels, Size(768, 768))
+image = resize(read_rgb(args.photo).pixels, Size(768, 768))
 full, weak = Segmenter("full"), Segmenter("weak")
 network = load_network(full.folder).to(memory_format=torch.channels_last)
 eager = build_pipeline(full.spec, network.graphs(full.spec.input_size))
@@ -49,7 +49,7 @@ def stock_then_grabcut() -> object:
 quick = {
     "full": lambda: full(image).mask,
     "weak": lambda: weak(image).mask,
-    "full in eager torch": lambda: eager(Picture.from_array(image)).mask,
+    "full in eager torch": lambda: eager(RgbImage.from_array(image)).mask,
 }
 slow = {"stock Mask R-CNN": stock, "stock Mask R-CNN, then GrabCut": stock_then_grabcut}
 if args.paper:

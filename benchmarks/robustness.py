@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from lesion_core.data import Dataset
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.metrics import Counts
 from lesion_edge import Segmenter, bundled_models
 
@@ -51,7 +51,7 @@ CHANGES = {
 }
 
 pairs = Dataset(Path(sys.argv[1])).labelled(None)
-samples = [(read_picture(pair.image).pixels, pair.mask()) for pair in pairs]
+samples = [(read_rgb(pair.image).pixels, pair.mask()) for pair in pairs]
 shares = np.array([mask.mean() for _, mask in samples])
 models = {name: Segmenter(name, threads=1) for name in sys.argv[2:] or bundled_models()}
 print(f"{'':28}", *(f"{name:>9}" for name in models))

@@ -13,12 +13,12 @@ from lesion_core.io.labels.masks import encode_mask
 from lesion_core.types.geometry import Box, Size
 
 Shape = Literal["round", "lobed", "crescent", "ring"]
-Drawing = tuple[np.ndarray, np.ndarray]  # an RGB image and its boolean mask
+Rendered = tuple[np.ndarray, np.ndarray]  # an RGB image and its boolean mask
 
 _SMALL = Size(256, 192)
 
 
-def dermoscopy(seed: int, size: Size = _SMALL, shape: Shape | None = "round") -> Drawing:
+def dermoscopy(seed: int, size: Size = _SMALL, shape: Shape | None = "round") -> Rendered:
     """One pigmented lesion on skin or, without a shape, plain skin."""
     random = np.random.default_rng(seed)
     skin = np.array([222, 178, 160]) * random.uniform(0.8, 1.05) + random.uniform(-8, 8, 3)
@@ -35,7 +35,7 @@ def dermoscopy(seed: int, size: Size = _SMALL, shape: Shape | None = "round") ->
     return _photograph(_blend(image, lesion, mask, radius / 22), random), mask
 
 
-def oral(seed: int, size: Size = _SMALL) -> Drawing:
+def oral(seed: int, size: Size = _SMALL) -> Rendered:
     """Two to four pale patches on mucosa, some with holes, as in photos of leukoplakia."""
     random = np.random.default_rng(seed)
     image = _surface(np.array([190, 95, 100]) + random.uniform(-18, 18, 3), size, random)
@@ -51,7 +51,7 @@ def oral(seed: int, size: Size = _SMALL) -> Drawing:
     return _photograph(_blend(image, plaque, mask, min(size) / 150), random), mask
 
 
-def write_dataset(folder: Path, draw: Callable[[int], Drawing], seeds: range) -> None:
+def write_dataset(folder: Path, draw: Callable[[int], Rendered], seeds: range) -> None:
     """Write `images/` and `masks/` as `lesion-train` and `lesion-eval` read them."""
     for part in ("images", "masks"):
         (folder / part).mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lesion_edge import (
     Box,
-    Decoded,
+    Image,
     ImageError,
     Segmentation,
     Segmenter,
@@ -57,14 +57,14 @@ class Photo:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._decoded: dict[Size | None, Decoded] = {}
+        self._decoded: dict[Size | None, Image] = {}
 
-    def decoded(self, at_least: Size | None) -> Decoded:
+    def decoded(self, at_least: Size | None) -> Image:
         if at_least not in self._decoded:
             self._decoded[at_least] = decode(self.path, at_least)
         return self._decoded[at_least]
 
-    def for_model(self, model: Model, box: Box | None) -> Decoded:
+    def for_model(self, model: Model, box: Box | None) -> Image:
         """As `lesion-segment` would decode it, so that the masks are the same."""
         return self.decoded(None if box else model.segmenter.spec.decode_size)
 

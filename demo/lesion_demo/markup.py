@@ -9,7 +9,7 @@ from uuid import uuid4
 import cv2
 import numpy as np
 
-from lesion_edge import Box, Decoded, Segmentation, data_url, trace_outlines
+from lesion_edge import Box, Image, Segmentation, data_url, trace_outlines
 
 _PREVIEW_SIDE = 560
 
@@ -51,9 +51,9 @@ def image(pixels: np.ndarray, description: str) -> str:
 class Preview:
     """A small copy of a photo, sent once however many outlines are drawn over it."""
 
-    def __init__(self, decoded: Decoded, side: int = _PREVIEW_SIDE) -> None:
+    def __init__(self, decoded: Image, side: int = _PREVIEW_SIDE) -> None:
         self.original, self.size = decoded.size, decoded.size.scaled(side / max(decoded.size))
-        self.pixels = decoded.picture().resized(self.size)
+        self.pixels = decoded.rgb().resized(self.size)
         self._id = f"photo-{uuid4().hex}"
 
     @cached_property

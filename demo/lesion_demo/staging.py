@@ -48,7 +48,7 @@ def stage_space(out: Path, folders: Sequence[Path], examples: Path | None) -> No
         for model in own_models:
             copy_model(model.segmenter.folder, space / "models" / model.name)
         for number, path in enumerate(own_examples, 1):
-            picture = decode(path).picture()
+            picture = decode(path).rgb()
             (space / "examples").mkdir(exist_ok=True)
             pixels = picture.resized(picture.size.within(_EXAMPLE_SIDE))
             Image.fromarray(pixels).save(space / f"examples/example_{number:02}.jpg", quality=95)

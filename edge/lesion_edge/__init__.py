@@ -8,7 +8,7 @@ from lesion_core.io.labels.masks import encode_mask, read_mask
 from lesion_core.metrics import score_image
 from lesion_core.spec.model import bundled_models, copy_model
 from lesion_core.types.geometry import Box, Size
-from lesion_core.types.image import Decoded
+from lesion_core.types.image import Image
 from lesion_core.types.lesion import Lesion
 from lesion_edge.overlay import (
     EXTRA_COLOUR,
@@ -28,7 +28,7 @@ __all__ = [
     "EXTRA_COLOUR",
     "MISSED_COLOUR",
     "Box",
-    "Decoded",
+    "Image",
     "ImageError",
     "Lesion",
     "LesionError",

@@ -14,7 +14,7 @@ import numpy as np
 
 from lesion_core.errors import LesionError
 from lesion_core.inference import Pipeline, build_pipeline
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.io.labels.masks import encode_mask
 from lesion_core.spec.model import Precision
 from lesion_edge.backends import Backend, load_runtime
@@ -69,7 +69,7 @@ def _measure_here(case: Case) -> dict[str, Any]:
 
 def _time_stages(pipeline: Pipeline, timed: TimedGraphs, image: Path) -> dict[str, float]:
     started = time.perf_counter()
-    picture = read_picture(image, pipeline.spec.decode_size, pipeline.spec.window)
+    picture = read_rgb(image, pipeline.spec.decode_size, pipeline.spec.window)
     decoded = time.perf_counter()
     result = pipeline(picture)
     mask = result.mask

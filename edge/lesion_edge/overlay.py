@@ -20,7 +20,7 @@ MISSED_COLOUR, EXTRA_COLOUR, SHARED_COLOUR = (0, 114, 178), (230, 159, 0), (255,
 
 def draw_overlay(image: ImageSource, result: Segmentation) -> np.ndarray:
     """An RGB copy of `image` with each lesion's outline. `image` may be a reduced copy."""
-    canvas = decode(image).picture().pixels.copy()
+    canvas = decode(image).rgb().pixels.copy()
     size = Size.of(canvas.shape)
     width = max(1, round(max(size) / 500))
     fixed_point = [

@@ -72,7 +72,7 @@ class Segmenter:
         boxes = None if box is None else as_boxes(box)
         # A small box needs every pixel; a whole photo only needs as many as the network takes.
         decoded = decode(image, None if boxes else self.spec.decode_size, frame)
-        result = self._pipeline(decoded.picture(self.spec.window), boxes)
+        result = self._pipeline(decoded.rgb(self.spec.window), boxes)
         return replace(result, mm_per_px=mm_per_px or decoded.mm_per_px)
 
 
@@ -86,7 +86,7 @@ def as_boxes(box: Sequence[float] | Sequence[Sequence[float]]) -> list[Box]:
         boxes = [Box(*row) for row in np.array(box, float, ndmin=2).tolist()] if len(box) else []
     except (TypeError, ValueError):
         raise UsageError(f"a box is four numbers (x, y, width, height), not {box!r}") from None
-    if shares := [box for box in boxes if box.looks_like_shares and not box.is_empty]:
+    if shares := [box for box in boxes if box.looks_like_fractions and not box.is_empty]:
         raise UsageError(f"the box {shares[0]} looks like shares of the image; give pixels")
     return boxes
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from lesion_core.errors import LesionError
 from lesion_core.inference import Graph, Segmentation, build_pipeline
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.metrics import Counts
 from lesion_core.spec.model import ModelSpec, Precision
-from lesion_core.types.image import Picture
+from lesion_core.types.image import RgbImage
 from lesion_edge.backends import load_runtime
 from lesion_edge.model_files import ModelFiles
 from lesion_edge.stopwatch import TimedGraphs
@@ -140,7 +140,7 @@ def outline_all(
     pipeline = build_pipeline(spec, graphs)
     for image in images:
         try:
-            yield pipeline(read_picture(image, spec.decode_size, spec.window))
+            yield pipeline(read_rgb(image, spec.decode_size, spec.window))
         except ExportMismatchError as error:
             raise ExportMismatchError(f"on {image}, {error}; nothing was exported") from None
 
@@ -153,8 +153,8 @@ def outline_boxes(
         return []
     pipeline, masks = build_pipeline(spec, graphs), []
     for image in images:
-        pixels = read_picture(image, spec.decode_size, spec.window).resized(spec.input_size)
-        picture = Picture.from_array(pixels)
+        pixels = read_rgb(image, spec.decode_size, spec.window).resized(spec.input_size)
+        picture = RgbImage.from_array(pixels)
         if boxes := [region.box for region in pipeline(picture).regions]:
             masks.append(pipeline(picture, boxes).mask)
     return masks

@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from lesion_core.data.labelled import Labelled
 from lesion_core.io.files import signature
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import resize
 
@@ -42,7 +42,7 @@ def is_contact_sheet(path: Path) -> bool:
 
 
 def _tile(item: Labelled) -> np.ndarray:
-    picture = read_picture(item.image, Size(_SIDE, _SIDE))
+    picture = read_rgb(item.image, Size(_SIDE, _SIDE))
     size = picture.size.scaled(_SIDE / max(picture.size))
     tile = resize(picture.pixels, size)
     if item.label.has_outlines:

@@ -19,7 +19,7 @@ from lesion_core.io.images import read_header
 from lesion_core.io.labels.formats import WRITERS
 from lesion_core.io.labels.masks import encode_mask
 from lesion_core.io.labels.polygons import trace_polygon
-from lesion_core.io.labels.shapes import Drawing, Shape, Sheet
+from lesion_core.io.labels.shapes import Annotation, Shape, Sheet
 from lesion_core.parallel import each_image
 from lesion_core.results_table import ResultsTable
 from lesion_core.types.geometry import Box
@@ -96,11 +96,14 @@ def _with_distinct_stems(placed: Sequence[Placed]) -> Iterator[Placed]:
 def _shapes(item: Labelled, boxes: bool) -> list[Shape]:
     if boxes:
         return [Shape("lesion", box) for box in item.boxes()]
-    if isinstance(drawing := item.label, Drawing) and not drawing.has_outlines:
+    if isinstance(annotation := item.label, Annotation) and not annotation.has_outlines:
         # Each shape stays what it was.
-        plain = tuple(s for s in drawing.shapes if not (s.has_outline or s.erases))
-        others = tuple(s for s in drawing.shapes if s not in plain)
-        parts = replace(drawing, shapes=others, boxes_only=False), replace(drawing, shapes=plain)
+        plain = tuple(s for s in annotation.shapes if not (s.has_outline or s.erases))
+        others = tuple(s for s in annotation.shapes if s not in plain)
+        parts = (
+            replace(annotation, shapes=others, boxes_only=False),
+            replace(annotation, shapes=plain),
+        )
         outlined, boxed = (Labelled(item.image, part) for part in parts)
         return (_shapes(outlined, False) if others else []) + _shapes(boxed, True)
     _, numbers, stats, _ = cv2.connectedComponentsWithStats(item.mask().view(np.uint8))

@@ -13,8 +13,8 @@ from lesion_core.data.matching import LabelIndex, is_entry
 from lesion_core.data.split_names import listed_splits, settle, split_named
 from lesion_core.errors import UsageError, list_some
 from lesion_core.io.files import find_files, fold_name, is_image
-from lesion_core.io.labels.formats import LABEL_SUFFIXES, UnreadableFileError, read_drawings
-from lesion_core.io.labels.shapes import Drawing
+from lesion_core.io.labels.formats import LABEL_SUFFIXES, UnreadableFileError, read_annotations
+from lesion_core.io.labels.shapes import Annotation
 from lesion_core.results_table import RESULTS_FILE, ResultsTable
 from lesion_core.spec.model import LabelKind
 
@@ -57,8 +57,8 @@ class Dataset:
                 'unless you give --labels "*_segmentation.png"'
             )
         self._unreadable: dict[Path, str] = {}  # files that might have held labels
-        drawings = of_chosen_classes(list(self._drawings(files, images)), self.layout.classes)
-        self.index = LabelIndex(root, images, [*_joined(masks), *drawings], self.layout)
+        annotations = of_chosen_classes(list(self._annotations(files, images)), self.layout.classes)
+        self.index = LabelIndex(root, images, [*_joined(masks), *annotations], self.layout)
         self.images: dict[str | None, list[Path]] = defaultdict(list)
         listed = listed_splits(files, images)
         for image in images:
@@ -100,7 +100,7 @@ class Dataset:
     def label_of(self, image: Path, kind: LabelKind) -> Label | None:
         label = self.index.find(image, outlines=kind == "masks")
         if not label and self.layout.unlabelled == "empty" and self._is_surely_unlabelled(image):
-            return Drawing(image, "none", ())
+            return Annotation(image, "none", ())
         return label
 
     def may_skip(self, images: list[Path]) -> bool:
@@ -140,7 +140,7 @@ class Dataset:
     def _unread_contents(self) -> dict[Path, bytes]:
         return {p: p.read_bytes().replace(b"\0", b"").lower() for p in self._unreadable}
 
-    def _drawings(self, files: list[Path], images: list[Path]) -> Iterator[Drawing]:
+    def _annotations(self, files: list[Path], images: list[Path]) -> Iterator[Annotation]:
         stems = {fold_name(name) for image in images for name in (image.stem, image.name)}
         for path in files:
             suffix = path.suffix.lower()
@@ -150,7 +150,7 @@ class Dataset:
                 is_wanted = suffix != ".txt" or fold_name(path.stem) in stems
             if is_wanted and suffix in LABEL_SUFFIXES and not ResultsTable.is_at(path):
                 try:
-                    yield from read_drawings(path)
+                    yield from read_annotations(path)
                 except UnreadableFileError as error:
                     self._unreadable[path] = str(error)
 

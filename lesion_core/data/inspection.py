@@ -14,10 +14,10 @@ from lesion_core.data.duplicates import find_duplicates, thumbnail
 from lesion_core.data.labelled import Labelled, MaskFile
 from lesion_core.errors import ImageError
 from lesion_core.io.images import decode
-from lesion_core.io.labels.shapes import Drawing
+from lesion_core.io.labels.shapes import Annotation
 from lesion_core.parallel import each_image
 from lesion_core.types.geometry import Box, Size
-from lesion_core.types.image import Decoded, Window, resize
+from lesion_core.types.image import Image, Window, resize
 from lesion_core.types.masks import lesion_boxes
 
 _GLANCE = Size(128, 128)
@@ -33,7 +33,7 @@ class Facts:
     size: Size
     thumbnail: np.ndarray
     is_grey: bool
-    is_deep: bool
+    is_high_bit_depth: bool
     lesions: int = 0
     lesion_side: float = 0  # the median, in pixels
     levels: Window | None = None  # around the lesions of a deep image
@@ -79,7 +79,7 @@ class Inspection:
     def _corners_taken_for_sizes(self, items: Sequence[Labelled]) -> list[str]:
         tables: dict[Path, list[tuple[Box, Size]]] = defaultdict(list)
         for item in items:
-            if isinstance(item.label, Drawing) and (facts := self.facts.get(item.image)):
+            if isinstance(item.label, Annotation) and (facts := self.facts.get(item.image)):
                 boxes = (s.box for s in item.label.shapes if item.label.format in _WITH_SIZES)
                 tables[item.label.source] += [(box, facts.size) for box in boxes]
         return [
@@ -97,9 +97,9 @@ def _fits(box: Box, size: Size) -> bool:
 
 def _facts(item: Labelled | Path) -> Facts:
     decoded = decode(item if isinstance(item, Path) else item.image, at_least=_GLANCE)
-    glance = resize(decoded.picture().pixels, _GLANCE)
+    glance = resize(decoded.rgb().pixels, _GLANCE)
     is_grey = bool(np.ptp(glance[::4, ::4], axis=2).mean() < _GREY_CHROMA)
-    of_image = decoded.size, thumbnail(glance), is_grey, decoded.is_deep
+    of_image = decoded.size, thumbnail(glance), is_grey, decoded.is_high_bit_depth
     if isinstance(item, Path):
         return Facts(*of_image)
     mask = item.mask() if item.label.has_outlines else None
@@ -107,12 +107,12 @@ def _facts(item: Labelled | Path) -> Facts:
     if not boxes:
         return Facts(*of_image)
     side = math.sqrt(np.median([box.area for box in boxes]))
-    levels = _levels_around(boxes, decoded) if decoded.is_deep else None
+    levels = _levels_around(boxes, decoded) if decoded.is_high_bit_depth else None
     is_inverted = mask is not None and isinstance(item.label, MaskFile) and _fills_rim(mask)
     return Facts(*of_image, len(boxes), side, levels, is_inverted)
 
 
-def _levels_around(boxes: Sequence[Box], decoded: Decoded) -> Window:
+def _levels_around(boxes: Sequence[Box], decoded: Image) -> Window:
     padded = (box.padded(box.width / 10, box.height / 10).clipped(decoded.size) for box in boxes)
     values = np.concatenate([decoded.values[box.slices].ravel() for box in padded])
     return Window(*np.nanpercentile(values, [0.5, 99.5]).tolist())

@@ -10,7 +10,7 @@ import numpy as np
 from lesion_core.errors import ImageError
 from lesion_core.io.images import read_header
 from lesion_core.io.labels.masks import read_mask
-from lesion_core.io.labels.shapes import Drawing, Shape, paint_shapes
+from lesion_core.io.labels.shapes import Annotation, Shape, paint_shapes
 from lesion_core.types.geometry import Box, Size, clip_boxes
 from lesion_core.types.image import Header
 from lesion_core.types.masks import lesion_boxes
@@ -29,7 +29,7 @@ class MaskFile:
     more: tuple[Path, ...] = ()  # of further lesions
 
 
-Label = MaskFile | Drawing
+Label = MaskFile | Annotation
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,10 @@ class Labelled:
         boxes = [shape.box.clipped(size) for shape in shapes if not shape.erases]
         return [_upright(box, header) for box in boxes] if size != header.size else boxes
 
-    def _shapes(self, drawing: Drawing, header: Header) -> tuple[list[Shape], Size]:
-        is_sideways = drawing.size and self._is_sideways(drawing.size, header)
+    def _shapes(self, annotation: Annotation, header: Header) -> tuple[list[Shape], Size]:
+        is_sideways = annotation.size and self._is_sideways(annotation.size, header)
         size = header.stored_size if is_sideways else header.size
-        shapes = drawing.shapes_at(size)
+        shapes = annotation.shapes_at(size)
         clip_boxes([shape.box for shape in shapes], size, self.image)
         generous = size.frame.padded(size.width / 2, size.height / 2)
         if far := [s.box for s in shapes if s.box.within(generous).area < 0.99 * s.box.area]:

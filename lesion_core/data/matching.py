@@ -13,7 +13,7 @@ from lesion_core.data.layout import Layout, named_by, without_mask_suffix, words
 from lesion_core.data.split_names import split_named
 from lesion_core.errors import UsageError, list_some
 from lesion_core.io.files import fold_name
-from lesion_core.io.labels.shapes import Drawing
+from lesion_core.io.labels.shapes import Annotation
 
 _FILE_PER_IMAGE = ("mask image", "LabelMe", "Pascal VOC", "YOLO")
 
@@ -67,10 +67,12 @@ class LabelIndex:
                 f"{describe(label)} could belong to {list_some(rivals)}; "
                 f'name its folder too, or give a pattern, such as --images "*{rivals[0].suffix}"'
             )
-        if isinstance(label, Drawing) and len(claims) > 1:
+        if isinstance(label, Annotation) and len(claims) > 1:
             # A table may spell one image's name in several ways.
-            drawings = [claim.label for claim in claims if isinstance(claim.label, Drawing)]
-            return replace(label, shapes=tuple(s for drawing in drawings for s in drawing.shapes))
+            annotations = [claim.label for claim in claims if isinstance(claim.label, Annotation)]
+            return replace(
+                label, shapes=tuple(s for annotation in annotations for s in annotation.shapes)
+            )
         return label
 
     def _place(self, label: Label) -> bool:

@@ -34,11 +34,11 @@ def patient_groups(
     return sorted(sorted(group) for group in merged)
 
 
-def deal(groups: Sequence[list[Path]], hands: int, seed: int) -> list[list[list[Path]]]:
-    """Whole groups, at random, into `hands` that hold about as many images each."""
+def group_k_fold(groups: Sequence[list[Path]], folds: int, seed: int) -> list[list[list[Path]]]:
+    """Whole groups, at random, into `folds` that hold about as many images each."""
     shuffled = random.Random(seed).sample(groups, len(groups))
-    dealt: list[list[list[Path]]] = [[] for _ in range(hands)]
-    counts = [0] * hands
+    dealt: list[list[list[Path]]] = [[] for _ in range(folds)]
+    counts = [0] * folds
     for group in sorted(shuffled, key=len, reverse=True):
         smallest = counts.index(min(counts))
         dealt[smallest].append(group)

@@ -14,7 +14,7 @@ from lesion_core.inference.confidence import familiarity, standing_out
 from lesion_core.inference.regions import Region, paint
 from lesion_core.spec.model import ModelSpec
 from lesion_core.types.geometry import Box, Size, clip_boxes
-from lesion_core.types.image import Picture
+from lesion_core.types.image import RgbImage
 from lesion_core.types.lesion import Lesion, measure
 
 
@@ -68,7 +68,7 @@ class Pipeline(ABC):
     spec: ModelSpec
     graphs: Mapping[str, Graph]
 
-    def __call__(self, picture: Picture, boxes: Sequence[Box] | None = None) -> Segmentation:
+    def __call__(self, picture: RgbImage, boxes: Sequence[Box] | None = None) -> Segmentation:
         """Find and outline the lesions or, given `boxes`, outline what is in each."""
         if boxes is None:
             result = self._find(picture)
@@ -82,7 +82,7 @@ class Pipeline(ABC):
         return replace(result, make_familiarity=partial(familiarity, small, self.spec.looks))
 
     @abstractmethod
-    def _find(self, picture: Picture) -> Segmentation: ...
+    def _find(self, picture: RgbImage) -> Segmentation: ...
 
     @abstractmethod
-    def _outline(self, picture: Picture, boxes: list[Box]) -> Segmentation: ...
+    def _outline(self, picture: RgbImage, boxes: list[Box]) -> Segmentation: ...

@@ -7,21 +7,21 @@ from lesion_core.inference.confidence import certainty_of_boxes
 from lesion_core.inference.detection import Detection, attention_maps, detections, run_detector
 from lesion_core.inference.refinement import refine
 from lesion_core.types.geometry import Box
-from lesion_core.types.image import Picture
+from lesion_core.types.image import RgbImage
 
 
 class BoxesPipeline(Pipeline):
-    def _find(self, picture: Picture) -> Segmentation:
+    def _find(self, picture: RgbImage) -> Segmentation:
         outputs = run_detector(self.graphs["network"], self.spec, picture)
         return self._refine(
             picture, detections(outputs, self.spec, picture), attention_maps(outputs)
         )
 
-    def _outline(self, picture: Picture, boxes: list[Box]) -> Segmentation:
+    def _outline(self, picture: RgbImage, boxes: list[Box]) -> Segmentation:
         return self._refine(picture, [Detection(box, 1.0) for box in boxes])
 
     def _refine(
-        self, picture: Picture, found: list[Detection], attention: np.ndarray | None = None
+        self, picture: RgbImage, found: list[Detection], attention: np.ndarray | None = None
     ) -> Segmentation:
         settings = self.spec.refinement
         assert settings

@@ -8,7 +8,7 @@ import numpy as np
 
 from lesion_core.inference.regions import Region, sigmoid
 from lesion_core.types.geometry import Size
-from lesion_core.types.image import Picture, resize
+from lesion_core.types.image import RgbImage, resize
 
 CHECK_BELOW = 0.7
 _TEMPERATURE, _BOX_TEMPERATURE = 2, 3  # networks are surer than they are right
@@ -38,7 +38,7 @@ def certainty_of_boxes(scores: Iterable[float]) -> float:
     return yes / (yes + no)
 
 
-def standing_out(picture: Picture, region: Region) -> float:
+def standing_out(picture: RgbImage, region: Region) -> float:
     """From 0 to 1. A given box is always outlined, even where it holds nothing but skin."""
     box = region.box
     pixels, covers = picture.crop(box.padded(box.width * _RING, box.height * _RING))

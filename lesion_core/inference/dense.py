@@ -11,7 +11,7 @@ from lesion_core.inference.gate import is_present
 from lesion_core.inference.regions import Region, confine, find_regions
 from lesion_core.inference.tiles import blend_tiles
 from lesion_core.types.geometry import Box, Size
-from lesion_core.types.image import Picture, resize
+from lesion_core.types.image import RgbImage, resize
 
 BOXED_SIZE = Size(128, 128)
 # Skin shown on each side of a given box, as a share of the box.
@@ -33,21 +33,21 @@ def _enlarged(logits: np.ndarray, size: Size) -> np.ndarray:
 
 
 class DensePipeline(Pipeline):
-    def _find(self, picture: Picture) -> Segmentation:
+    def _find(self, picture: RgbImage) -> Segmentation:
         size = picture.size
         logits, presence = self._logits(picture)
         regions = self._regions(logits, size.frame, size)
         found = regions and is_present(presence, regions[0].box, size, self.spec.post_processing)
         return Segmentation(size, regions if found else [], certainty=certainty(logits[::2, ::2]))
 
-    def _outline(self, picture: Picture, boxes: list[Box]) -> Segmentation:
+    def _outline(self, picture: RgbImage, boxes: list[Box]) -> Segmentation:
         outlined = [self._inside(picture, box) for box in boxes]
         regions = [region for regions, _ in outlined for region in regions]
         return Segmentation(
             picture.size, regions, certainty=min((c for _, c in outlined), default=0)
         )
 
-    def _inside(self, picture: Picture, box: Box) -> tuple[list[Region], float]:
+    def _inside(self, picture: RgbImage, box: Box) -> tuple[list[Region], float]:
         """Whoever gives a box says that there is a lesion, so the gate is not asked."""
         pixels, covers = picture.crop(surroundings(box))
         if "boxed" in self.graphs:
@@ -56,7 +56,7 @@ class DensePipeline(Pipeline):
             logits = _enlarged(outputs["logits"], BOXED_SIZE)
             box = box.padded(box.width * _LEEWAY, box.height * _LEEWAY)
         else:
-            logits, _ = self._logits(Picture(pixels, Size(*map(round, covers[2:]))))
+            logits, _ = self._logits(RgbImage(pixels, Size(*map(round, covers[2:]))))
         logits = confine(logits, box.mapped(covers, Size.of(logits.shape).frame))
         return self._regions(logits, covers, picture.size), certainty(logits[::2, ::2])
 
@@ -65,7 +65,7 @@ class DensePipeline(Pipeline):
         smallest = rules.min_area * self.spec.input_size.frame.area
         return find_regions(logits, covers, size, rules, smallest)
 
-    def _logits(self, picture: Picture) -> tuple[np.ndarray, float]:
+    def _logits(self, picture: RgbImage) -> tuple[np.ndarray, float]:
         """With the gate's answer. Each tile has a gate of its own, which is applied here."""
         size = self.spec.input_size
         if not self.spec.tile_scale:

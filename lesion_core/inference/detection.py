@@ -8,7 +8,7 @@ from lesion_core.inference.base import Graph
 from lesion_core.inference.gate import is_present
 from lesion_core.spec.model import ModelSpec
 from lesion_core.types.geometry import Box
-from lesion_core.types.image import Picture
+from lesion_core.types.image import RgbImage
 
 _MIN_SCORE = 0.5
 # A box with this much of its area inside a better one is a part of the same lesion.
@@ -20,12 +20,12 @@ class Detection(NamedTuple):
     score: float
 
 
-def run_detector(graph: Graph, spec: ModelSpec, picture: Picture) -> dict[str, np.ndarray]:
+def run_detector(graph: Graph, spec: ModelSpec, picture: RgbImage) -> dict[str, np.ndarray]:
     return graph(image=picture.resized(spec.input_size)[None])
 
 
 def detections(
-    outputs: dict[str, np.ndarray], spec: ModelSpec, picture: Picture
+    outputs: dict[str, np.ndarray], spec: ModelSpec, picture: RgbImage
 ) -> list[Detection]:
     """The gate says whether there is a lesion. If so, the best box stands whatever its score."""
     found: list[Detection] = []

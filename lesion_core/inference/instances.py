@@ -8,19 +8,19 @@ from lesion_core.inference.confidence import certainty_of_boxes
 from lesion_core.inference.detection import Detection, attention_maps, detections, run_detector
 from lesion_core.inference.regions import Region, confine, filled_box, main_region
 from lesion_core.types.geometry import Box, Size
-from lesion_core.types.image import Picture
+from lesion_core.types.image import RgbImage
 
 _SMOOTH_SIZE = Size(112, 112)
 
 
 class InstancesPipeline(Pipeline):
-    def _find(self, picture: Picture) -> Segmentation:
+    def _find(self, picture: RgbImage) -> Segmentation:
         return self._segment(picture, None)
 
-    def _outline(self, picture: Picture, boxes: list[Box]) -> Segmentation:
+    def _outline(self, picture: RgbImage, boxes: list[Box]) -> Segmentation:
         return self._segment(picture, [Detection(box, 1.0) for box in boxes])
 
-    def _segment(self, picture: Picture, given: list[Detection] | None) -> Segmentation:
+    def _segment(self, picture: RgbImage, given: list[Detection] | None) -> Segmentation:
         outputs = run_detector(self.graphs["network"], self.spec, picture)
         found = detections(outputs, self.spec, picture) if given is None else given
         regions = (self._mask(outputs["features"], d, picture.size, bool(given)) for d in found)

@@ -13,7 +13,7 @@ from lesion_core.inference.regions import Region, confine, filled_box, main_regi
 from lesion_core.spec.model import Refinement
 from lesion_core.types.ellipses import ellipse_depth
 from lesion_core.types.geometry import Box, Size
-from lesion_core.types.image import Picture, resize
+from lesion_core.types.image import RgbImage, resize
 from lesion_core.types.masks import mask_box
 
 CRF_SIZE = Size(64, 64)
@@ -41,7 +41,7 @@ class RefinedBox:
         return filled_box(*self.found)
 
 
-def refine(picture: Picture, found: Detection, settings: Refinement, crf: Graph) -> RefinedBox:
+def refine(picture: RgbImage, found: Detection, settings: Refinement, crf: Graph) -> RefinedBox:
     margins = found.box.width * _CONTEXT, found.box.height * _CONTEXT
     pixels, covers = picture.crop(found.box.padded(*margins))
     box = found.box.mapped(covers, CRF_SIZE.frame)

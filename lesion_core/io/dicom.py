@@ -10,7 +10,7 @@ import numpy as np
 
 from lesion_core.errors import ImageError, needs_extra
 from lesion_core.types.geometry import Size
-from lesion_core.types.image import Decoded, Header, Window
+from lesion_core.types.image import Header, Image, Window
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -23,7 +23,7 @@ def read_header(path: Path) -> Header:
     return Header(Size(tags.Columns, tags.Rows), frames=int(tags.get("NumberOfFrames") or 1))
 
 
-def decode(path: Path, index: int) -> Decoded:
+def decode(path: Path, index: int) -> Image:
     tags = _read_tags(path)
     from pydicom import dcmread, pixels
 
@@ -34,7 +34,7 @@ def decode(path: Path, index: int) -> Decoded:
         values = pixels.apply_color_lut(values, tags)
     elif values.ndim == 2:
         values, shown = _grey(values, tags, index)
-    return Decoded(values, Size.of(values.shape), path, shown, _mm_per_px(tags, index))
+    return Image(values, Size.of(values.shape), path, shown, _mm_per_px(tags, index))
 
 
 def _read_tags(path: Path) -> Dataset:

@@ -8,15 +8,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError, features
+import PIL.Image
+from PIL import ExifTags, ImageOps, UnidentifiedImageError, features
 
 from lesion_core.errors import ImageError, needs_extra
 from lesion_core.io import dicom
 from lesion_core.io.files import is_dicom, signature
 from lesion_core.types.geometry import Size
-from lesion_core.types.image import Decoded, Header, Picture, Window
+from lesion_core.types.image import Header, Image, RgbImage, Window
 
-ImageSource = str | os.PathLike[str] | np.ndarray | Decoded
+ImageSource = str | os.PathLike[str] | np.ndarray | Image
 
 MAX_MEGAPIXELS = 250
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
@@ -28,17 +29,17 @@ _WITH_PAGES = (b"II", b"MM", b"GIF8")
 _WITH_PREVIEWS = ("MPO", "HEIF")
 
 # Pillow's own limit is below what phones take. It warns at this value, and refuses at twice it.
-if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6 // 2)
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+if PIL.Image.MAX_IMAGE_PIXELS:
+    PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6 // 2)
+    warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
 
 
-def decode(image: ImageSource, at_least: Size | None = None, frame: int | None = None) -> Decoded:
+def decode(image: ImageSource, at_least: Size | None = None, frame: int | None = None) -> Image:
     """With `at_least`, a JPEG is reduced as it decodes, to save time. Frames count from 1."""
-    if isinstance(image, Decoded):
+    if isinstance(image, Image):
         return image
     if isinstance(image, np.ndarray):
-        return Decoded.from_array(image)
+        return Image.from_array(image)
     if not isinstance(image, str | os.PathLike):
         raise ImageError(f"expected a path or a NumPy array, not {type(image).__name__}")
     path = Path(image)
@@ -50,15 +51,15 @@ def decode(image: ImageSource, at_least: Size | None = None, frame: int | None =
         if at_least:
             opened.draft("RGB", at_least if size == opened.size else at_least[::-1])
         if frame is None and _is_deep_colour(opened, path):
-            return Decoded(_deep_colour(path), size, path)
+            return Image(_deep_colour(path), size, path)
         ImageOps.exif_transpose(opened, in_place=True)
         # Pillow's conversion to RGB would clip deep pixels to white.
         as_is = opened.mode in ("RGB", "L", "F") or opened.mode.startswith("I")
-        return Decoded(np.asarray(opened if as_is else opened.convert("RGBA")), size, path)
+        return Image(np.asarray(opened if as_is else opened.convert("RGBA")), size, path)
 
 
-def read_picture(path: Path, at_least: Size | None = None, window: Window | None = None) -> Picture:
-    return decode(path, at_least).picture(window)
+def read_rgb(path: Path, at_least: Size | None = None, window: Window | None = None) -> RgbImage:
+    return decode(path, at_least).rgb(window)
 
 
 def read_header(path: Path) -> Header:
@@ -80,7 +81,7 @@ def count_frames(path: Path) -> int:
 
 
 @contextmanager
-def open_image(path: Path, frame: int | None = None) -> Iterator[Image.Image]:
+def open_image(path: Path, frame: int | None = None) -> Iterator[PIL.Image.Image]:
     """Open `path` lazily. Any failure to decode it inside the block becomes an `ImageError`."""
     with _naming_failures(path), _open(path) as image:
         if index := _frame_index(_header(image).frames, frame):
@@ -90,7 +91,7 @@ def open_image(path: Path, frame: int | None = None) -> Iterator[Image.Image]:
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Image.Image]:
+def _open(path: Path) -> Iterator[PIL.Image.Image]:
     formats: tuple[str, ...] = _FORMATS
     if (start := signature(path)).startswith(b"ftypavif", 4) and features.check("avif"):
         formats = ("AVIF",)
@@ -100,16 +101,18 @@ def _open(path: Path) -> Iterator[Image.Image]:
 
         pillow_heif.register_heif_opener()
         formats = ("HEIF",)
-    with Image.open(path, formats=formats) as image:
+    with PIL.Image.open(path, formats=formats) as image:
         image.decodermaxblock = _READ_BYTES
         _check_size(Size(*image.size))
         yield image
 
 
-def _is_deep_colour(image: Image.Image, path: Path) -> bool:
+def _is_deep_colour(image: PIL.Image.Image, path: Path) -> bool:
     tiff_bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
-    is_deep = signature(path)[_PNG_BITS_AT] == 16 if image.format == "PNG" else 16 in tiff_bits
-    return is_deep and image.mode in ("RGB", "RGBA")
+    is_high_bit_depth = (
+        signature(path)[_PNG_BITS_AT] == 16 if image.format == "PNG" else 16 in tiff_bits
+    )
+    return is_high_bit_depth and image.mode in ("RGB", "RGBA")
 
 
 def _deep_colour(path: Path) -> np.ndarray:
@@ -120,7 +123,7 @@ def _deep_colour(path: Path) -> np.ndarray:
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
 
 
-def _header(image: Image.Image) -> Header:
+def _header(image: PIL.Image.Image) -> Header:
     frames = 1 if image.format in _WITH_PREVIEWS else getattr(image, "n_frames", 1)
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     header = Header(Size(*image.size), orientation, frames)
@@ -138,7 +141,7 @@ def _frame_index(frames: int, frame: int | None) -> int:
 
 def _check_size(size: Size) -> None:
     if size.frame.area > MAX_MEGAPIXELS * 1e6:
-        raise Image.DecompressionBombError
+        raise PIL.Image.DecompressionBombError
 
 
 @contextmanager
@@ -151,7 +154,7 @@ def _naming_failures(path: Path) -> Iterator[None]:
         raise ImageError(
             "not a JPEG, PNG, BMP, TIFF, WebP, HEIC or DICOM that can be read", path
         ) from None
-    except Image.DecompressionBombError:
+    except PIL.Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {MAX_MEGAPIXELS} megapixels", path) from None
     except Exception as error:  # Decoders raise a dozen kinds on damaged files.
         raise ImageError(getattr(error, "strerror", None) or str(error), path) from error

@@ -11,29 +11,29 @@ import numpy as np
 class Counts:
     """Pixel counts of one image, or summed over many. A ratio with nothing to count is 1."""
 
-    hit: int = 0
-    extra: int = 0
-    missed: int = 0
-    rejected: int = 0
+    tp: int = 0
+    fp: int = 0
+    fn: int = 0
+    tn: int = 0
 
     @classmethod
     def of(cls, predicted: np.ndarray, reference: np.ndarray) -> Counts:
-        hit = int(np.count_nonzero(predicted & reference))
-        extra = int(np.count_nonzero(predicted)) - hit
-        missed = int(np.count_nonzero(reference)) - hit
-        return cls(hit, extra, missed, reference.size - hit - extra - missed)
+        tp = int(np.count_nonzero(predicted & reference))
+        fp = int(np.count_nonzero(predicted)) - tp
+        fn = int(np.count_nonzero(reference)) - tp
+        return cls(tp, fp, fn, reference.size - tp - fp - fn)
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def ratios(self) -> dict[str, float]:
-        wrong = self.extra + self.missed
+        wrong = self.fp + self.fn
         return {
-            "dice": _fraction(2 * self.hit, wrong),
-            "jaccard": _fraction(self.hit, wrong),
-            "sensitivity": _fraction(self.hit, self.missed),
-            "specificity": _fraction(self.rejected, self.extra),
-            "accuracy": _fraction(self.hit + self.rejected, wrong),
+            "dice": _fraction(2 * self.tp, wrong),
+            "jaccard": _fraction(self.tp, wrong),
+            "sensitivity": _fraction(self.tp, self.fn),
+            "specificity": _fraction(self.tn, self.fp),
+            "accuracy": _fraction(self.tp + self.tn, wrong),
         }
 
 

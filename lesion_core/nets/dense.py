@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lesion_core.nets.base import Batch, Network
-from lesion_core.nets.losses import outline_loss
+from lesion_core.nets.losses import bce_jaccard_loss
 from lesion_core.nets.presence import presence_loss
 
 
@@ -40,7 +40,7 @@ class DenseNetwork(Network):
         has_lesion = target.amax((1, 2, 3)) > 0
         if batch.are_tiles:
             # Together, as in their image, where a stray outline on an empty tile counts too.
-            outlines = outline_loss(logits[None], target[None])
+            outlines = bce_jaccard_loss(logits[None], target[None])
         else:
-            outlines = outline_loss(logits, target) * (has_lesion | (presence is None))
+            outlines = bce_jaccard_loss(logits, target) * (has_lesion | (presence is None))
         return outlines.mean() + (0 if presence is None else presence_loss(presence, has_lesion))

@@ -8,7 +8,7 @@ from lesion_core.nets.base import Batch, TorchGraph
 from lesion_core.nets.box_prompt import BoxPrompt
 from lesion_core.nets.dense import DenseNetwork, logits_and_target
 from lesion_core.nets.light_unet import CONTEXT_WIDTH, LightUNet
-from lesion_core.nets.losses import outline_loss
+from lesion_core.nets.losses import bce_jaccard_loss
 from lesion_core.types.geometry import Size
 
 
@@ -37,7 +37,7 @@ class FastNet(LightUNet, DenseNetwork):
         if not (self.boxed and batch.boxed):
             return super().loss(batch)
         images, masks, boxes = batch.boxed
-        boxed = outline_loss(*logits_and_target(self.boxed(images, boxes), masks))
+        boxed = bce_jaccard_loss(*logits_and_target(self.boxed(images, boxes), masks))
         return super().loss(batch) + boxed.mean()
 
     def graphs(self, size: Size) -> dict[str, TorchGraph]:

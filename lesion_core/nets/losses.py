@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def outline_loss(logits: Tensor, target: Tensor) -> Tensor:
+def bce_jaccard_loss(logits: Tensor, target: Tensor) -> Tensor:
     """Cross-entropy plus soft Jaccard, one value per mask, so that small lesions count in full."""
     logits, target = logits.float().flatten(1), target.flatten(1)
     entropy = functional.binary_cross_entropy_with_logits(logits, target, reduction="none")

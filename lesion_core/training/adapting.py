@@ -52,7 +52,9 @@ def adapt(recipe: Recipe, facts: Sequence[Facts], is_dense: bool, keep_size: boo
             "augmentation": recipe.augmentation or subject,
             "tile_scale": tile_scale,
             "views_per_image": min(_MAX_VIEWS, max(1, round(tiles * (tile_scale or 0) ** 2))),
-            "window": _window(with_lesions) if all(image.is_deep for image in facts) else None,
+            "window": _window(with_lesions)
+            if all(image.is_high_bit_depth for image in facts)
+            else None,
         }
     )
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lesion_core.data import Dataset
 from lesion_core.io.files import write_atomically
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.spec.model import ModelSpec
 from lesion_core.training.methods import find_method
 from lesion_core.training.run import Plan
@@ -24,7 +24,7 @@ def score_held_out(plan: Plan, data: Dataset, folder: Path) -> None:
     samples = (
         (picture, target(item, picture, picture.size))
         for item in plan.items(data, plan.held_out)
-        for picture in [read_picture(item.image, spec.decode_size, spec.window)]
+        for picture in [read_rgb(item.image, spec.decode_size, spec.window)]
     )
     scores = name_scores("held_out", spec, *score(load_network(folder), spec, samples))
     spec.model_copy(update={"scores": spec.scores | scores}).write(folder)

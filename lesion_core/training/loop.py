@@ -23,7 +23,7 @@ from lesion_core.training.run import CHECKPOINT_FILE
 from lesion_core.training.samples import AugmentedBatches, SampleStore
 from lesion_core.training.scoring import name_scores, score
 from lesion_core.training.weights import save_weights
-from lesion_core.types.image import Picture
+from lesion_core.types.image import RgbImage
 
 _WARM_UP = 0.04  # of all steps
 _HALVING_EPOCHS = 100
@@ -133,7 +133,7 @@ class Trainer:
     def _validate(self) -> tuple[float, float]:
         # The store holds tiled images at their scale already.
         spec = self.spec.model_copy(update={"tile_scale": self.spec.tile_scale and 1})
-        samples = ((Picture.from_array(image), mask) for image, mask in self.validation)
+        samples = ((RgbImage.from_array(image), mask) for image, mask in self.validation)
         return score(self.average, spec, samples)
 
     def _save(self) -> None:

@@ -15,7 +15,7 @@ from lesion_core.training.adapting import adapt
 from lesion_core.training.methods import find_method
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.run import Plan
-from lesion_core.training.splitting import Divider
+from lesion_core.training.splitting import Splitter
 
 _FINE_TUNING_RATE = 0.5
 _NETWORK_OPTIONS = {"attention": ("full", "weak"), "without": ("dsca",)}
@@ -38,8 +38,8 @@ class Planner:
 
     def _new(self, fold: int) -> Plan:
         recipe, method = self._recipe(), find_method(self._method_name)
-        division = self._divider.divide(recipe.seed, fold, self.folds)
-        facts = [self._divider.inspection.facts[self.data.root / i] for i in division.training]
+        split = self._splitter.split(recipe.seed, fold, self.folds)
+        facts = [self._splitter.inspection.facts[self.data.root / i] for i in split.training]
         recipe = adapt(recipe, facts, method.pipeline == "dense", "input_size" in self.overrides)
         if "epochs" not in self.overrides:
             steps = math.ceil(len(facts) * recipe.views_per_image / recipe.batch_size)
@@ -56,7 +56,7 @@ class Planner:
             recipe=recipe,
             start_from=find_model(self.start_from).resolve() if self.start_from else None,
             folds=self.folds,
-            **division._asdict(),
+            **split._asdict(),
         )
         return plan.model_copy(update={"dataset_fingerprint": self._fingerprint(plan)})
 
@@ -85,8 +85,8 @@ class Planner:
         return self.method or (self._start.method if self._start else "fast")
 
     @cached_property
-    def _divider(self) -> Divider:
-        return Divider(self.data, find_method(self._method_name).labels, cache(self.say))
+    def _splitter(self) -> Splitter:
+        return Splitter(self.data, find_method(self._method_name).labels, cache(self.say))
 
     def _recipe(self) -> Recipe:
         """A starting model brings its network and its size."""

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from lesion_core.data import Labelled
 from lesion_core.errors import ImageError
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.parallel import each_image
 from lesion_core.spec.model import SHARED_DECODE_SIZE
 from lesion_core.training.augment import geometric, photometric
@@ -72,7 +72,7 @@ class SampleStore:
 
 def _decode(item: Labelled, target: Target, recipe: Recipe) -> Sample:
     limit = Size(*map(max, recipe.input_size.scaled(_SPARE_RESOLUTION), SHARED_DECODE_SIZE))
-    picture = read_picture(item.image, None if recipe.tile_scale else limit, recipe.window)
+    picture = read_rgb(item.image, None if recipe.tile_scale else limit, recipe.window)
     size = Size(*map(min, picture.size, limit))
     if recipe.tile_scale:
         size = picture.size.scaled(recipe.tile_scale)

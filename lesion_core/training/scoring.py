@@ -8,11 +8,11 @@ from lesion_core.inference import build_pipeline
 from lesion_core.metrics import Counts
 from lesion_core.nets.base import Network
 from lesion_core.spec.model import ModelSpec
-from lesion_core.types.image import Picture
+from lesion_core.types.image import RgbImage
 
 
 def score(
-    network: Network, spec: ModelSpec, samples: Iterable[tuple[Picture, np.ndarray]]
+    network: Network, spec: ModelSpec, samples: Iterable[tuple[RgbImage, np.ndarray]]
 ) -> tuple[float, float]:
     """Mean Jaccard and Dice, against masks of 0 to 255.
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from lesion_core.data import Dataset, Labelled
 from lesion_core.data.inspection import Inspection
-from lesion_core.data.splits import deal, patient_groups
+from lesion_core.data.splits import group_k_fold, patient_groups
 from lesion_core.errors import ImageError, UsageError, list_some
 from lesion_core.spec.model import LabelKind
 
-_VALIDATION_HANDS = 7  # one of which validates
+_VALIDATION_FOLDS = 7  # one of which validates
 
 
-class Division(NamedTuple):
+class Split(NamedTuple):
     """Images, below the data set's folder."""
 
     training: list[Path]
@@ -25,7 +25,7 @@ class Division(NamedTuple):
 
 
 @dataclass
-class Divider:
+class Splitter:
     """Checks the data set the first time that it is needed. `test` is never trained on."""
 
     data: Dataset
@@ -40,13 +40,13 @@ class Divider:
             raise ImageError(f"fix or remove these, then start again: {list_some(faults, 20)}")
         return inspection
 
-    def divide(self, seed: int, fold: int = 0, folds: int | None = None) -> Division:
+    def split(self, seed: int, fold: int = 0, folds: int | None = None) -> Split:
         """The data set's own split or, without one or with `folds`, a seeded draw of patients."""
         tested = self.data.images["test"]
         if self._validation and not folds:
             validation = [item.image for item in self._validation]
             training = self._without_twins(self._training, [*validation, *tested])
-            return Division(training, self._relative(validation), [])
+            return Split(training, self._relative(validation), [])
         images = self._without_twins([*self._training, *self._validation], tested)
         twins = map(self._relative, self.inspection.duplicates)
         groups = patient_groups(images, twins, self.data.layout.patient)
@@ -58,11 +58,11 @@ class Divider:
         if len(groups) < len(images):
             example = list_some([image.name for image in max(groups, key=len)], 3)
             self.say(f"Keeping {len(groups)} patients' images together, such as {example}")
-        held_out = deal(groups, folds, seed)[fold] if folds else []
+        held_out = group_k_fold(groups, folds, seed)[fold] if folds else []
         apart = {group[0] for group in held_out}
         rest = [group for group in groups if group[0] not in apart]
-        *trained, validated = deal(rest, min(_VALIDATION_HANDS, len(rest)), seed)
-        return Division(*(sorted(chain(*g)) for g in (chain(*trained), validated, held_out)))
+        *trained, validated = group_k_fold(rest, min(_VALIDATION_FOLDS, len(rest)), seed)
+        return Split(*(sorted(chain(*g)) for g in (chain(*trained), validated, held_out)))
 
     @cached_property
     def _training(self) -> list[Labelled]:

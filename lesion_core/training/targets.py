@@ -14,10 +14,10 @@ from lesion_core.spec.model import Refinement
 from lesion_core.training.methods import Method
 from lesion_core.types.ellipses import draw_ellipses
 from lesion_core.types.geometry import Box, Size
-from lesion_core.types.image import Picture, resize
+from lesion_core.types.image import RgbImage, resize
 
 # An image's label as coverage from 0 to 255, at the given size.
-Target = Callable[[Labelled, Picture, Size], np.ndarray]
+Target = Callable[[Labelled, RgbImage, Size], np.ndarray]
 
 _crf = cache(lambda: ConvCRF().graph())
 
@@ -28,21 +28,21 @@ def target_of(method: Method) -> Target:
     return _weak_outlines if method.pipeline == "dense" else _ellipses
 
 
-def _mask(item: Labelled, picture: Picture, size: Size) -> np.ndarray:
+def _mask(item: Labelled, picture: RgbImage, size: Size) -> np.ndarray:
     return resize(item.mask() * np.uint8(255), size)
 
 
-def _ellipses(item: Labelled, picture: Picture, size: Size) -> np.ndarray:
+def _ellipses(item: Labelled, picture: RgbImage, size: Size) -> np.ndarray:
     return draw_ellipses(_boxes(item, picture, size), size) * np.uint8(255)
 
 
-def _weak_outlines(item: Labelled, picture: Picture, size: Size) -> np.ndarray:
+def _weak_outlines(item: Labelled, picture: RgbImage, size: Size) -> np.ndarray:
     """What the weak branch, which has no learnt weights, outlines in each box."""
-    shrunk = Picture.from_array(picture.resized(size))
+    shrunk = RgbImage.from_array(picture.resized(size))
     found = (Detection(box.snapped().clipped(size), 1) for box in _boxes(item, picture, size))
     regions = [refine(shrunk, box, Refinement(), _crf()).region("crf") for box in found]
     return paint(regions, size) * np.uint8(255)
 
 
-def _boxes(item: Labelled, picture: Picture, size: Size) -> list[Box]:
+def _boxes(item: Labelled, picture: RgbImage, size: Size) -> list[Box]:
     return [box.mapped(picture.size.frame, size.frame) for box in item.boxes()]

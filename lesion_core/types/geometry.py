@@ -66,7 +66,7 @@ class Box(NamedTuple):
         return not (self.width > 0 and self.height > 0)
 
     @property
-    def looks_like_shares(self) -> bool:
+    def looks_like_fractions(self) -> bool:
         """Of the image's sides, where pixels were asked for."""
         return max(self) <= 1
 

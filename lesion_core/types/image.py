@@ -33,7 +33,7 @@ class Header(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Decoded:
+class Image:
     """An upright image. `values` may be a reduced copy; `size` is always the original's."""
 
     values: np.ndarray
@@ -43,7 +43,7 @@ class Decoded:
     mm_per_px: float | None = None
 
     @classmethod
-    def from_array(cls, values: np.ndarray) -> Decoded:
+    def from_array(cls, values: np.ndarray) -> Image:
         """Grey, RGB or RGBA, channels last."""
         if values.size == 0 or values.ndim < 2 or values.shape[2:] not in ((), (1,), (3,), (4,)):
             raise ImageError(f"expected an array of height x width x 3, not shape {values.shape}")
@@ -52,24 +52,24 @@ class Decoded:
         return cls(values, Size.of(values.shape))
 
     @property
-    def is_deep(self) -> bool:
+    def is_high_bit_depth(self) -> bool:
         return self.values.dtype != np.uint8
 
-    def picture(self, window: Window | None = None) -> Picture:
+    def rgb(self, window: Window | None = None) -> RgbImage:
         """`window` is a model's, if it learnt from deep images."""
-        if window and not self.is_deep:
+        if window and not self.is_high_bit_depth:
             raise ImageError(
                 f"it has 8 bits, but the model learnt from values of {window.low:g} to "
                 f"{window.high:g}: give it the original 16-bit or DICOM file",
                 self.path,
             )
         pixels = np.atleast_3d(self.values)[..., :3]
-        if self.is_deep:
+        if self.is_high_bit_depth:
             values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
             low, high = window or self.shown or _likely_window(values)
             pixels = ((values - low) * (256 / (high - low))).clip(0, 255).astype(np.uint8)
         rgb = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else pixels
-        return Picture(np.ascontiguousarray(rgb), self.size)
+        return RgbImage(np.ascontiguousarray(rgb), self.size)
 
 
 def _likely_window(values: np.ndarray) -> Window:
@@ -81,7 +81,7 @@ def _likely_window(values: np.ndarray) -> Window:
 
 
 @dataclass(frozen=True)
-class Picture:
+class RgbImage:
     """Upright 8-bit RGB. `pixels` may be a reduced copy; `size` is always the original's."""
 
     pixels: np.ndarray
@@ -89,8 +89,8 @@ class Picture:
     _copies: dict[Size, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def from_array(cls, pixels: np.ndarray) -> Picture:
-        return Decoded.from_array(pixels).picture()
+    def from_array(cls, pixels: np.ndarray) -> RgbImage:
+        return Image.from_array(pixels).rgb()
 
     def resized(self, size: Size) -> np.ndarray:
         """Made once for each size, and so not to be changed."""

@@ -1,7 +1,7 @@
 import pytest
 
 from lesion_core.errors import LesionError, UsageError
-from lesion_core.io.labels.formats import read_drawings
+from lesion_core.io.labels.formats import read_annotations
 from lesion_core.types.ellipses import draw_ellipses
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.masks import lesion_boxes
@@ -28,7 +28,9 @@ FORMS = {
 
 def read(tmp_path, text):
     (tmp_path / "boxes.csv").write_bytes(text.encode())
-    return {d.image_name: [s.box for s in d.shapes] for d in read_drawings(tmp_path / "boxes.csv")}
+    return {
+        d.image_name: [s.box for s in d.shapes] for d in read_annotations(tmp_path / "boxes.csv")
+    }
 
 
 @pytest.mark.parametrize("form", FORMS)

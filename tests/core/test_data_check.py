@@ -9,7 +9,7 @@ from lesion_core.commands.data import app
 from lesion_core.data import Dataset
 from lesion_core.data.splits import patient_groups
 from lesion_core.synthetic import dermoscopy, write_dataset
-from lesion_core.training.splitting import Divider
+from lesion_core.training.splitting import Splitter
 from lesion_core.types.masks import mask_box
 
 
@@ -66,7 +66,7 @@ def test_inverted_masks_are_not_learnt(data, invoke):
 def test_training_reports_a_leak_and_leaves_it_out(data, split):
     leak(data, split)
     said = []
-    training, _, _ = Divider(Dataset(data), "masks", said.append).divide(seed=0)
+    training, _, _ = Splitter(Dataset(data), "masks", said.append).split(seed=0)
     assert len(training) == 7
     assert f"synthetic_3.jpg (the same as {data / split}/images/other.jpg)" in said[0]
 
@@ -99,17 +99,15 @@ def test_folds_hold_out_each_image_once_with_its_patient_and_its_twins(tmp_path,
         save(tmp_path / "images" / name, image)
         save(tmp_path / "masks" / name, mask)
     write_dataset(tmp_path / "test", dermoscopy, range(50, 52))
-    divider = Divider(Dataset(tmp_path), "masks", lambda _: None)
-    divisions = [divider.divide(seed, fold, 4) for fold in range(4)]
+    splitter = Splitter(Dataset(tmp_path), "masks", lambda _: None)
+    splits = [splitter.split(seed, fold, 4) for fold in range(4)]
     assert (
-        len({i for d in divisions for i in d.held_out})
-        == sum(len(d.held_out) for d in divisions)
-        == 24
+        len({i for d in splits for i in d.held_out}) == sum(len(d.held_out) for d in splits) == 24
     )
-    for division in [*divisions, divider.divide(seed)]:
-        patients = [{int(image.name.split("_")[0]) % 11 for image in part} for part in division]
+    for split in [*splits, splitter.split(seed)]:
+        patients = [{int(image.name.split("_")[0]) % 11 for image in part} for part in split]
         assert sum(map(len, patients)) == len(set.union(*patients)) == 11
-        assert (sum(map(len, division)), bool(division.validation)) == (24, True)
+        assert (sum(map(len, split)), bool(split.validation)) == (24, True)
 
 
 def test_the_thyroid_sets_duplicates_are_found(real_data, invoke):

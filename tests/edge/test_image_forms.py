@@ -78,7 +78,7 @@ WIDE = GREY.astype(np.uint16)
     ids=["8", "8 inverted", "16", "10", "12 inverted", "rescaled"],
 )
 def test_grey_dicom(tmp_path, save_dicom, pixels, tags):
-    shown = decode(save_dicom(tmp_path / "a.dcm", pixels, **tags)).picture().pixels
+    shown = decode(save_dicom(tmp_path / "a.dcm", pixels, **tags)).rgb().pixels
     assert np.array_equal(shown[..., 0], GREY)
 
 
@@ -106,4 +106,4 @@ def test_a_header_past_the_limit_is_refused_before_decoding(fast, tmp_path, save
 @pytest.mark.parametrize("factor", [16, 257])
 def test_deep_colour_gives_the_pixels_of_its_8_bit_copy(tmp_path, suffix, factor):
     cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), PHOTO[..., ::-1].astype(np.uint16) * factor)
-    assert np.array_equal(decode(path).picture().pixels, PHOTO)
+    assert np.array_equal(decode(path).rgb().pixels, PHOTO)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lesion_core.data import Dataset
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_edge import Segmenter
 from lesion_edge.evaluation.scoring import evaluate, model_predictor
 
@@ -46,7 +46,7 @@ def test_originals_score_like_their_small_copies(fast, real_data, validation):
 
 def test_plain_corners_come_back_empty(bundled, validation):
     corners = [
-        read_picture(pair.image).pixels[:64, :85]
+        read_rgb(pair.image).pixels[:64, :85]
         for pair in validation
         if not pair.mask()[:64, :85].any()
     ]

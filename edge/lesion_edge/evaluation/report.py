@@ -8,7 +8,7 @@ from pathlib import Path
 from lesion_core.data import Labelled
 from lesion_core.errors import UsageError
 from lesion_core.io.files import write_atomically
-from lesion_core.io.images import read_picture
+from lesion_core.io.images import read_rgb
 from lesion_core.metrics import Estimate
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import resize
@@ -110,7 +110,7 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 def _figure(evaluation: Evaluation, item: Labelled) -> str:
     reference = item.mask()
     size = Size.of(reference.shape).within(_PICTURE_SIDE)
-    pixels = resize(read_picture(item.image, size).pixels, size)
+    pixels = resize(read_rgb(item.image, size).pixels, size)
     drawn = draw_errors(pixels, evaluation.predict(item.image, reference), reference)
     caption = f"{escape(item.image.name)}: Jaccard {evaluation.scores[item.image]['jaccard']:.3f}"
     return (

@@ -96,7 +96,7 @@ def evaluate(
         else:
             counts, evaluation.scores[item.image] = outcome
             evaluation.pooled += counts
-            evaluation.empty_predictions += counts.hit + counts.extra == 0
+            evaluation.empty_predictions += counts.tp + counts.fp == 0
         advance()
     return evaluation
 

@@ -9,7 +9,7 @@ from lesion_core.data.classes import of_chosen_classes
 from lesion_core.data.matching import index_beside, is_entry
 from lesion_core.errors import ImageError, UsageError
 from lesion_core.types.geometry import Box
-from lesion_core.io.labels.formats import LABEL_SUFFIXES, read_drawings
+from lesion_core.io.labels.formats import LABEL_SUFFIXES, read_annotations
 from lesion_edge.runs.jobs import find_sources
 
 
@@ -17,7 +17,7 @@ def read_boxes(
     file: Path, inputs: Sequence[Path], classes: Sequence[str]
 ) -> Callable[[Path], list[Box]]:
     """A function from each image in `inputs` to its boxes."""
-    drawings = read_drawings(file) if file.suffix.lower() in LABEL_SUFFIXES else []
+    drawings = read_annotations(file) if file.suffix.lower() in LABEL_SUFFIXES else []
     if not (drawings and all(map(is_entry, drawings))):
         raise UsageError(f"{file}: --boxes takes a CSV, COCO or VIA file that names its images")
     images = {source.path: Path(source.identity) for source in find_sources(inputs)}

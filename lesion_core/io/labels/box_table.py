@@ -10,7 +10,7 @@ from io import StringIO
 from pathlib import Path
 
 from lesion_core.io.files import path_cell
-from lesion_core.io.labels.shapes import Drawing, Shape, Sheet, rounded
+from lesion_core.io.labels.shapes import Annotation, Shape, Sheet, rounded
 from lesion_core.io.labels.tables import Table, read_table
 from lesion_core.types.geometry import Box, Size
 
@@ -41,9 +41,9 @@ _CORNER_COLUMNS = [
 ]
 
 
-def read(path: Path, text: str) -> list[Drawing] | None:
+def read(path: Path, text: str) -> list[Annotation] | None:
     """A row whose box is blank or 0,0,0,0 marks an image with no lesion."""
-    return read_table(text, _find_columns, partial(_drawings, path))
+    return read_table(text, _find_columns, partial(_annotations, path))
 
 
 def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:
@@ -62,7 +62,7 @@ def _find_columns(columns: list[str]) -> tuple[str, tuple[str, ...]] | None:
     return (image, box) if image and box else None
 
 
-def _drawings(path: Path, table: Table) -> list[Drawing]:
+def _annotations(path: Path, table: Table) -> list[Annotation]:
     image, sides = _find_columns(table.columns) or ("", ())
     if repeated := [name for name in (image, *sides) if table.columns.count(name) > 1]:
         raise ValueError(f"there is more than one {repeated[0]} column")
@@ -78,7 +78,7 @@ def _drawings(path: Path, table: Table) -> list[Drawing]:
             drawn[box] = Shape(row[kind] if kind else "", box)
             sizes[name] = _image_size(row, box, table.separator)
     return [
-        Drawing(path, "CSV", tuple(drawn.values()), name, sizes.get(name), boxes_only=True)
+        Annotation(path, "CSV", tuple(drawn.values()), name, sizes.get(name), boxes_only=True)
         for name, drawn in shapes.items()
         if name
     ]
@@ -91,7 +91,7 @@ def _box(cells: list[str], has_corners: bool, separator: str) -> Box | None:
     box = Box.from_corners(*numbers) if has_corners else Box(*numbers)
     if box.is_empty:
         raise ValueError(f"the box {box} has no area")
-    if Box(*numbers).looks_like_shares:
+    if Box(*numbers).looks_like_fractions:
         raise ValueError(f"the box {box} looks like shares of the image; give pixels")
     return box
 

@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 
 from lesion_core.errors import needs_extra
-from lesion_core.io.labels.shapes import Drawing, Shape, Sheet, rounded
+from lesion_core.io.labels.shapes import Annotation, Shape, Sheet, rounded
 from lesion_core.types.geometry import Box, Size
 
 
-def read(path: Path, content: Any) -> list[Drawing] | None:
+def read(path: Path, content: Any) -> list[Annotation] | None:
     if not (isinstance(content, dict) and {"images", "annotations"} <= content.keys()):
         return None
     if any("segments_info" in annotation for annotation in content["annotations"]):
@@ -28,7 +28,7 @@ def read(path: Path, content: Any) -> list[Drawing] | None:
     if strays := shapes.keys() - {str(image["id"]) for image in content["images"]}:
         raise ValueError(f"it labels the image id {strays.pop()}, which it does not list")
     return [
-        Drawing(path, "COCO", tuple(shapes[str(image["id"])]), image["file_name"], _size(image))
+        Annotation(path, "COCO", tuple(shapes[str(image["id"])]), image["file_name"], _size(image))
         for image in content["images"]
     ]
 

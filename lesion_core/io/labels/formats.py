@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 from lesion_core.errors import LesionError, UsageError
 from lesion_core.io.labels import box_table, coco, labelme, via, voc, yolo
-from lesion_core.io.labels.shapes import Drawing, Sheet
+from lesion_core.io.labels.shapes import Annotation, Sheet
 
-_Reader = Callable[[Path, Any], list[Drawing] | None]
+_Reader = Callable[[Path, Any], list[Annotation] | None]
 Writer = Callable[[Iterable[Sheet]], Iterator[tuple[Path, str]]]
 
 
@@ -43,7 +43,7 @@ class UnreadableFileError(LesionError):
     """A file that may or may not have been meant to hold labels."""
 
 
-def read_drawings(path: Path) -> list[Drawing]:
+def read_annotations(path: Path) -> list[Annotation]:
     """A file that holds labels and has a fault is a `UsageError`."""
     suffix = path.suffix.lower()
     parse, readers = _READERS[suffix]
@@ -55,8 +55,8 @@ def read_drawings(path: Path) -> list[Drawing]:
         raise UnreadableFileError(f"{path} is damaged: {error}") from None
     try:
         for read in readers:
-            if (drawings := read(path, content)) is not None:
-                return drawings
+            if (annotations := read(path, content)) is not None:
+                return annotations
     except KeyError as error:
         raise UsageError(f"{path}: an entry lacks {error}") from None
     except (ValueError, TypeError, IndexError, AttributeError, csv.Error) as error:

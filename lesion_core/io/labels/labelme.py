@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lesion_core.io.labels.shapes import Drawing, Shape, Sheet, rounded
+from lesion_core.io.labels.shapes import Annotation, Shape, Sheet, rounded
 from lesion_core.types.geometry import Size
 
 # Measuring marks, which enclose nothing.
 _MARKS = ("point", "points", "line")
 
 
-def read(path: Path, content: Any) -> list[Drawing] | None:
+def read(path: Path, content: Any) -> list[Annotation] | None:
     if not (isinstance(content, dict) and {"shapes", "imagePath"} <= content.keys()):
         return None
     drawn = [shape for shape in content["shapes"] if shape["label"] != "__ignore__"]
@@ -28,7 +28,7 @@ def read(path: Path, content: Any) -> list[Drawing] | None:
         raise ValueError("it has only points and lines; draw polygons or rectangles")
     stated = [int(content.get(side) or 0) for side in ("imageWidth", "imageHeight")]
     size = Size(*stated) if all(stated) else None
-    return [Drawing(path, "LabelMe", shapes, content["imagePath"], size)]
+    return [Annotation(path, "LabelMe", shapes, content["imagePath"], size)]
 
 
 def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:

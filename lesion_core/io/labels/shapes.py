@@ -81,7 +81,7 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False)
-class Drawing:
+class Annotation:
     """The shapes that one file gives one image."""
 
     source: Path

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from lesion_core.io.labels.shapes import Drawing, Shape, Sheet, rounded
+from lesion_core.io.labels.shapes import Annotation, Shape, Sheet, rounded
 from lesion_core.io.labels.tables import Table, read_table
 from lesion_core.types.geometry import Box
 
 
-def read(path: Path, content: Any) -> list[Drawing] | None:
+def read(path: Path, content: Any) -> list[Annotation] | None:
     if not isinstance(content, dict):
         return None
     images = content.get("_via_img_metadata", content).values()
@@ -24,8 +24,8 @@ def read(path: Path, content: Any) -> list[Drawing] | None:
     return [_drawing(path, image["filename"], image["regions"]) for image in images]
 
 
-def read_csv(path: Path, text: str) -> list[Drawing] | None:
-    def drawings(table: Table) -> list[Drawing]:
+def read_csv(path: Path, text: str) -> list[Annotation] | None:
+    def annotations(table: Table) -> list[Annotation]:
         regions: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for row in table.rows:
             drawn = regions[row["filename"]]
@@ -34,7 +34,7 @@ def read_csv(path: Path, text: str) -> list[Drawing] | None:
                 drawn.append({"shape_attributes": shape, "region_attributes": attributes})
         return [_drawing(path, name, drawn) for name, drawn in regions.items() if name]
 
-    return read_table(text, {"filename", "regionshapeattributes"}.issubset, drawings)
+    return read_table(text, {"filename", "regionshapeattributes"}.issubset, annotations)
 
 
 def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:
@@ -65,12 +65,12 @@ def _attributes(shape: Shape) -> list[dict[str, object]]:
     ]
 
 
-def _drawing(path: Path, image_name: str, regions: Any) -> Drawing:
+def _drawing(path: Path, image_name: str, regions: Any) -> Annotation:
     regions = list(regions.values() if isinstance(regions, dict) else regions)
     shapes = tuple(_shape(r) for r in regions if r["shape_attributes"]["name"] != "point")
     if regions and not shapes:
         raise ValueError(f"{image_name} has only points; draw polygons or rectangles")
-    return Drawing(path, "VIA", shapes, image_name)
+    return Annotation(path, "VIA", shapes, image_name)
 
 
 def _shape(region: dict[str, Any]) -> Shape:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from lesion_core.io.labels.shapes import Drawing, Shape, Sheet
+from lesion_core.io.labels.shapes import Annotation, Shape, Sheet
 from lesion_core.types.geometry import Box, Size
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read(path: Path, root: Element) -> list[Drawing] | None:
+def read(path: Path, root: Element) -> list[Annotation] | None:
     if root.tag != "annotation":
         return None
     shapes = []
@@ -23,7 +23,7 @@ def read(path: Path, root: Element) -> list[Drawing] | None:
             shapes.append(Shape(thing.findtext("name", "").strip(), box))
     size = Size(*(int(float(root.findtext(f"size/{side}") or 0)) for side in Size._fields))
     name, stated = root.findtext("filename"), size if all(size) else None
-    return [Drawing(path, "Pascal VOC", tuple(shapes), name, stated, boxes_only=True)]
+    return [Annotation(path, "Pascal VOC", tuple(shapes), name, stated, boxes_only=True)]
 
 
 def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:

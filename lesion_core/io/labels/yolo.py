@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion_core.io.labels.shapes import Drawing, Shape, Sheet
+from lesion_core.io.labels.shapes import Annotation, Shape, Sheet
 from lesion_core.types.geometry import Box, Size
 
 _OVERSHOOT = 0.1  # tools let a shape hang a little over the edge
 
 
-def read(path: Path, text: str) -> list[Drawing] | None:
+def read(path: Path, text: str) -> list[Annotation] | None:
     rows = [line.split() for line in text.splitlines() if line.strip() and line[0] != "#"]
     if rows and not any(len(row) >= 5 and row[1][-1].isdigit() for row in rows):
         return None
     shapes = tuple(_shape(row[0], [float(n.replace(",", ".")) for n in row[1:]]) for row in rows)
-    return [Drawing(path, "YOLO", tuple(filter(None, shapes)), in_shares=True)]
+    return [Annotation(path, "YOLO", tuple(filter(None, shapes)), in_shares=True)]
 
 
 def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:

@@ -11,7 +11,7 @@ from torchvision.ops import MultiScaleRoIAlign, roi_align
 
 from lesion_core.nets.base import Batch, Network, TorchGraph
 from lesion_core.nets.convcrf import ConvCRF
-from lesion_core.nets.losses import outline_loss
+from lesion_core.nets.losses import bce_jaccard_loss
 from lesion_core.nets.presence import pool_picture, presence_head, presence_loss
 from lesion_core.nets.rcnn import static_ops
 from lesion_core.nets.rcnn.backbone import AttentionFPN
@@ -178,7 +178,7 @@ class MaskRCNN(Detector):
             targets.append(roi_align(masks[:, None], indexed, 2 * _MASK_BINS, aligned=True))
         heads = self.roi_heads
         pooled = heads.mask_roi_pool(pyramid, windows, [(size.height, size.width)])
-        losses = outline_loss(heads.mask_predictor(heads.mask_head(pooled)), torch.cat(targets))
+        losses = bce_jaccard_loss(heads.mask_predictor(heads.mask_head(pooled)), torch.cat(targets))
         return losses.sum() / max(1, len(losses))
 
 

@@ -6,11 +6,11 @@ from numpy.random import Generator
 from lesion_core.inference.dense import BOXED_SIZE, surroundings
 from lesion_core.training.augment.geometric import Sample
 from lesion_core.types.geometry import Box, Size
-from lesion_core.types.image import Picture, resize
+from lesion_core.types.image import RgbImage, resize
 from lesion_core.types.masks import label_lesions
 
 # How far a side may lie inside and outside the lesion's own, in shares of the box; and how often.
-_HANDS = {(0.0, 0.0): 0.55, (-0.1, 0.1): 0.37, (0.0, 0.3): 0.08}
+_JITTER = {(0.0, 0.0): 0.55, (-0.1, 0.1): 0.37, (0.0, 0.3): 0.08}
 
 
 def boxed_view(sample: Sample, random: Generator) -> tuple[Sample, Box]:
@@ -20,9 +20,9 @@ def boxed_view(sample: Sample, random: Generator) -> tuple[Sample, Box]:
     boxes = boxes or {0: size.frame.padded(-size.width / 4, -size.height / 4)}
     areas = np.array([box.area for box in boxes.values()]) ** 0.5
     number = random.choice(list(boxes), p=areas / areas.sum())
-    inmost, outmost = random.choice(list(_HANDS), p=list(_HANDS.values()))
+    inmost, outmost = random.choice(list(_JITTER), p=list(_JITTER.values()))
     box = moved_sides(boxes[number], random.uniform(inmost, outmost, 4), size)
-    pixels, covers = Picture.from_array(sample.image).crop(surroundings(box))
+    pixels, covers = RgbImage.from_array(sample.image).crop(surroundings(box))
     own = sample.mask * ((numbers == number) | (numbers == 0))
     crop = Sample(resize(pixels, BOXED_SIZE), resize(own[covers.slices], BOXED_SIZE))
     return crop, box.mapped(covers, BOXED_SIZE.frame)
