@@ -1,16 +1,18 @@
-"""Finding image files, and writing files that are either whole or absent."""
+"""Finding files, and writing them so that each is whole or absent and has one writer."""
 
 import os
 import re
 import shutil
 import unicodedata
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 from lesion_core.errors import UsageError
 
+_LOCK_FILE, _BUILDING = ".lesion-lock", ".lesion-building"
 _IMAGE_SUFFIX = re.compile(
     r"\.(avif|bmp|dcm|dicom|gif|hei[cf]|hif|ima|jfif|jpe|jpe?g|p[bgnp]m|png|tiff?|webp)"
 )
@@ -88,7 +90,7 @@ def _raise(error: OSError) -> None:
 def draft_beside(path: Path) -> Iterator[Path]:
     """Yield a hidden neighbour of `path`, which is removed unless the block renames it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid4().hex}.partial{path.suffix}")
+    draft = path.with_name(_draft_name() + path.suffix)
     try:
         yield draft
     finally:
@@ -106,26 +108,77 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def building_folder(path: Path) -> Iterator[Path]:
     """Yield a hidden folder that becomes `path`, which must be new or empty, if all goes well."""
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise UsageError(f"{path} is not empty: choose a new folder")
-    draft = path.resolve().with_name(f".{uuid4().hex}.partial")
-    draft.mkdir(parents=True)
+    target = path.resolve()
+    for abandoned in target.parent.glob(f".*{_BUILDING}"):
+        with suppress(UsageError, OSError):
+            with _locked(abandoned, path, wait=0):
+                pass
+            abandoned.rmdir()
+    staging = target.with_name(f".{zlib.crc32(os.fsencode(target.name)):08x}{_BUILDING}")
+    with _locked(staging, path):
+        if path.exists() and not is_empty_folder(path):
+            raise UsageError(f"{path} is not empty: choose a new folder")
+        (draft := staging / _draft_name()).mkdir()
+        try:
+            yield draft
+            if not path.exists():
+                draft.rename(target)
+                return
+            # The folder itself stays: it may be the shell's own, or a mount.
+            for entry in list(draft.iterdir()):
+                shutil.move(entry, path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def locked(folder: Path) -> AbstractContextManager[None]:
+    """Be the only writer of `folder`, and clear the drafts that a killed one left there.
+
+    The lock dies with its process. The folder is made if need be, and removed again if unused.
+    """
+    return _locked(folder, folder)
+
+
+@contextmanager
+def _locked(folder: Path, named: Path, wait: float = 1) -> Iterator[None]:
+    # Imported here because a program that only reads should not wait for it.
+    from filelock import FileLock, Timeout
+
+    made = [place for place in (folder, *folder.parents) if not place.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK_FILE, thread_local=False)
     try:
-        yield draft
-        if not path.exists():
-            draft.rename(path)
-            return
-        # The folder itself stays: it may be the shell's own, or a mount.
-        for entry in list(draft.iterdir()):
-            shutil.move(entry, path)
+        lock.acquire(wait)
+    except Timeout:
+        raise UsageError(
+            f"another run is writing {named}: wait for it to end, or choose another folder"
+        ) from None
+    try:
+        remove_drafts(folder)
+        yield
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        # While it is held, so that no other writer can own it. On Windows, releasing removes it.
+        with suppress(OSError):
+            (folder / _LOCK_FILE).unlink()
+        lock.release()
+        with suppress(OSError):
+            for place in made:
+                place.rmdir()
+
+
+def is_empty_folder(path: Path) -> bool:
+    """A lock does not count as content."""
+    return path.is_dir() and all(entry.name == _LOCK_FILE for entry in path.iterdir())
+
+
+def _draft_name() -> str:
+    return f".{uuid4().hex}.partial"
 
 
 def remove_drafts(folder: Path) -> None:
-    """What `replacing` left in `folder` when its process was killed."""
-    for draft in folder.glob(".*.partial*"):
-        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+    """Remove what `replacing` left in `folder` when its process was killed."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 32}.partial*"):
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
