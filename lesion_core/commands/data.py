@@ -26,6 +26,7 @@ def check(
     images: options.Images = None,
     labels: options.Labels = None,
     classes: options.Classes = None,
+    keep_classes: options.KeepClasses = False,
     unlabelled: options.Unlabelled = "stop",
     patient: options.Patient = None,
 ) -> None:
@@ -38,7 +39,7 @@ def check(
         )
     if sheet and dataset.resolve() in sheet.resolve().parents and sheet.name != "sheet.png":
         raise UsageError("in the data set's own folder, call it sheet.png, or it counts as a photo")
-    layout = Layout(images, labels, tuple(classes or ()), unlabelled, patient)
+    layout = Layout(images, labels, tuple(classes or ()), unlabelled, patient, keep_classes)
     findings = check_dataset(Dataset(dataset, layout))
     for prefix, lines in (
         ("", findings.summary),

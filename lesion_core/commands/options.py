@@ -16,7 +16,17 @@ Labels = Annotated[
 ]
 Classes = Annotated[
     list[str] | None,
-    Option("--class", help="A class that is lesion, or all; may repeat.", rich_help_panel=_PANEL),
+    Option(
+        "--class",
+        metavar="CLASS",
+        help="A class that is lesion: a name, value or colour, or all; may repeat. "
+        "1=fibrin names it too.",
+        rich_help_panel=_PANEL,
+    ),
+]
+KeepClasses = Annotated[
+    bool,
+    Option("--keep-classes", help="Keep the classes apart, not merged.", rich_help_panel=_PANEL),
 ]
 Unlabelled = Annotated[
     Literal["stop", "skip", "empty"],

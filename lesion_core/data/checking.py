@@ -26,6 +26,8 @@ class Findings:
 
 def check_dataset(data: Dataset) -> Findings:
     findings = Findings(remarks=data.remarks[:_MOST_NAMED])
+    names = ", ".join(f"{c.value} {c.name}" for c in data.classes)
+    findings.summary += [f"classes: {names}"] if data.layout.keep_classes else []
     items = {split: _pair_up(data, split, findings) for split in data.splits}
     labelled = [item for found in items.values() for item in found]
     split_of = {image: split for split, images in data.images.items() for image in images}

@@ -1,34 +1,150 @@
-"""Which of the labelled classes are lesions."""
+"""Which of the labelled classes are lesions, and the value of each in label maps."""
+
+from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
 
+from lesion_core.data.labelled import Label, MaskFile
 from lesion_core.errors import UsageError, list_some
-from lesion_core.io.files import fold_name
+from lesion_core.io.labels.label_class import LabelClass, class_key
+from lesion_core.io.labels.mask_encoding import MaskEncoding, MaskLegend
+from lesion_core.io.labels.mask_pixels import WHITE
 from lesion_core.io.labels.shapes import Annotation
+from lesion_core.types.label_map import IGNORED, LESION, LesionClass
+
+# If this many masks, from all over a set, hold one and the same class, the others are not read
+# until they are needed. One that then holds another class is an error.
+_SURVEYED = 200
+_ALL = "all"
 
 
-def of_chosen_classes(annotations: list[Annotation], classes: Iterable[str]) -> list[Annotation]:
-    """A ruler may be labelled beside the lesions, so several classes need the user's word."""
-    chosen = {fold_name(name) for name in classes}
-    by_format: dict[str, Counter[str]] = defaultdict(Counter)
-    for annotation in annotations:
-        by_format[annotation.format].update(
-            fold_name(s.name) for s in annotation.shapes if not s.erases
+@dataclass(frozen=True)
+class ClassChoice:
+    """The classes of a set of labels, as `--class` and `--keep-classes` leave them."""
+
+    classes: tuple[LesionClass, ...]
+    values: Mapping[str, int]  # by the key of each chosen class
+    encoding: MaskEncoding
+
+    @classmethod
+    def of(
+        cls,
+        labels: Sequence[Label],
+        asked: Sequence[str] = (),
+        keep: bool = False,
+        declared: Sequence[LabelClass] = (),
+    ) -> ClassChoice:
+        """A ruler may be labelled beside the lesions, so several classes need the user's word."""
+        masks = [path for label in labels if isinstance(label, MaskFile) for path in label.paths]
+        legend = _legend(masks, declared, is_complete=bool(asked or keep))
+        selectors = [text for text in asked if class_key(text) != _ALL]
+        takes_all = len(selectors) < len(asked) or not asked
+        if legend.could_have_void and not takes_all and not _asks_for_255(selectors):
+            legend = legend.with_255_as_void()
+        by_format = _drawn_classes(labels)
+        has_several = any(len({c.key for c in found}) > 1 for found in by_format.values())
+        found = sum(by_format.values(), legend.counts)
+        if not asked and legend.could_have_void and not legend.numbers_instances:
+            raise UsageError(
+                f"the masks have several values: {_listing(legend.counts)}; if 255 is lesion too, "
+                "give --class all; if it marks pixels to ignore, name the others with --class"
+            )
+        if not (asked or keep) and (has_several or legend.has_several_classes):
+            raise UsageError(
+                f"the labels have several classes: {_listing(found)}; name each one that is lesion "
+                "with --class, merge them with --class all, or give --keep-classes"
+            )
+        # The one class of plain masks is the lesion, whatever the shapes beside them call it.
+        plain = [c for c in legend.counts if len(legend.counts) == 1 and _is_unnamed(c)]
+        names = {c.key: " ".join(c.name.split()) for c in found if takes_all or c in plain}
+        names |= {c.key: LESION.name for c in plain if c.number in (1, WHITE, None)}
+        for text in selectors:
+            names |= _selected(text, found, names)
+        if keep and plain and len(drawn := names.keys() - {plain[0].key}) == 1:
+            names[plain[0].key] = names[drawn.pop()]
+        classes = _numbered(found, names) if keep and names else {}
+        values = {key: classes.get(class_key(name), LESION).value for key, name in names.items()}
+        encoding = legend.encoding(lambda found: values.get(found.key, 0))
+        return cls(tuple(sorted(classes.values())) or (LESION,), values, encoding)
+
+    def apply(self, label: Label) -> Label:
+        """The label with only the chosen classes, each with its value."""
+        return (
+            replace(label, encoding=self.encoding)
+            if isinstance(label, MaskFile)
+            else self._of_shapes(label)
         )
-    used = sum(by_format.values(), Counter[str]())
-    listing = list_some([f"{name!r} ({count})" for name, count in used.most_common()], 12)
-    if "all" in chosen or not (chosen or any(len(names) > 1 for names in by_format.values())):
-        return annotations
-    if not chosen:
-        raise UsageError(
-            f"the labels have several classes: {listing}; "
-            "name each one that is lesion with --class, or give --class all"
+
+    def _of_shapes(self, annotation: Annotation) -> Annotation:
+        shapes = tuple(
+            replace(shape, value=self.values[found.key]) if found.is_foreground else shape
+            for shape in annotation.shapes
+            if not (found := shape.label_class).is_foreground or found.key in self.values
         )
-    if unknown := sorted(chosen - used.keys()):
-        raise UsageError(f"no label has the class {unknown[0]!r}; they have {listing or 'none'}")
-    return [
-        replace(d, shapes=tuple(s for s in d.shapes if s.erases or fold_name(s.name) in chosen))
-        for d in annotations
-    ]
+        return replace(annotation, shapes=shapes)
+
+
+def _legend(masks: Sequence[Path], declared: Sequence[LabelClass], is_complete: bool) -> MaskLegend:
+    if not is_complete and len(masks) > _SURVEYED:
+        sample = [masks[number * len(masks) // _SURVEYED] for number in range(_SURVEYED)]
+        if len((legend := MaskLegend.of(sample, declared)).counts) == 1 == len(legend.classes) - 1:
+            return legend
+    return MaskLegend.of(masks, declared)
+
+
+def _drawn_classes(labels: Iterable[Label]) -> dict[str, Counter[LabelClass]]:
+    """By format, since two tools may each have their own name for the one class."""
+    by_format: dict[str, Counter[LabelClass]] = defaultdict(Counter)
+    for label in labels:
+        if isinstance(label, Annotation):
+            classes = (shape.label_class for shape in label.shapes)
+            by_format[label.format].update(found for found in classes if found.is_foreground)
+    return by_format
+
+
+def _is_unnamed(found: LabelClass) -> bool:
+    return found.name == str(found.number) or found.name.startswith("#")
+
+
+def _asks_for_255(selectors: Iterable[str]) -> bool:
+    return any(text.partition("=")[0].strip() == str(WHITE) for text in selectors)
+
+
+def _selected(text: str, found: Counter[LabelClass], names: Mapping[str, str]) -> dict[str, str]:
+    """The key and name of what `--class TEXT` chooses. `1=fibrin` names the class too."""
+    for selector, _, new_name in ((text, "", ""), text.partition("=")):
+        key = class_key(selector)
+        named = [c for c in found if key in (c.key, class_key(names.get(c.key, c.name)))]
+        if chosen := named or [c for c in found if c.has_code(selector)]:
+            return {c.key: " ".join((new_name or names.get(c.key, c.name)).split()) for c in chosen}
+    raise UsageError(f"no label has the class {selector!r}; they have {_listing(found) or 'none'}")
+
+
+def _numbered(found: Iterable[LabelClass], names: Mapping[str, str]) -> dict[str, LesionClass]:
+    """By the key of their new names. Classes keep their own values if those fit a palette."""
+    spelling: dict[str, str] = {}
+    own: dict[str, int | None] = {}
+    for source in sorted(found, key=lambda c: (c.value is None, c.value or 0, c.key, c.name)):
+        if source.key in names:
+            name = names[source.key] or LESION.name
+            spelling.setdefault(class_key(name), name)
+            own.setdefault(class_key(name), source.value)
+    if len(own) >= IGNORED:
+        raise UsageError(f"{len(own)} classes cannot be kept: the most is {IGNORED - 1}")
+    given = [value for value in own.values() if value is not None]
+    if len(set(given)) < len(given) or not all(0 < value < IGNORED for value in given):
+        own, given = dict.fromkeys(own), []
+    free = (value for value in count(1) if value not in given)
+    return {key: LesionClass(value or next(free), spelling[key]) for key, value in own.items()}
+
+
+def _listing(found: Counter[LabelClass]) -> str:
+    counts: Counter[str] = Counter()
+    spelling: dict[str, str] = {}
+    for source, number in found.most_common():
+        counts[spelling.setdefault(source.key, source.name.strip().lower())] += number
+    return list_some([f"{name!r} ({number})" for name, number in counts.most_common()], 12)

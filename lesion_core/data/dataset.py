@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from lesion_core.data.classes import of_chosen_classes
+from lesion_core.data.classes import ClassChoice
 from lesion_core.data.labelled import Label, Labelled, MaskFile
 from lesion_core.data.layout import Layout, first_mask, matches
 from lesion_core.data.matching import LabelIndex, is_entry
@@ -17,6 +17,7 @@ from lesion_core.io.labels.formats import LABEL_SUFFIXES, UnreadableFileError, r
 from lesion_core.io.labels.shapes import Annotation
 from lesion_core.results_table import RESULTS_FILE, ResultsTable
 from lesion_core.spec.model import LabelKind
+from lesion_core.types.label_map import LesionClass
 
 _LAYOUT_HINT = (
     "put images in images/ and masks of the same names in masks/, "
@@ -57,7 +58,7 @@ class Dataset:
                 'unless you give --labels "*_segmentation.png"'
             )
         self._unreadable: dict[Path, str] = {}  # files that might have held labels
-        annotations = of_chosen_classes(list(self._annotations(files, images)), self.layout.classes)
+        annotations = self._annotations(files, images)
         self.index = LabelIndex(root, images, [*_joined(masks), *annotations], self.layout)
         self.images: dict[str | None, list[Path]] = defaultdict(list)
         listed = listed_splits(files, images)
@@ -76,6 +77,17 @@ class Dataset:
     @cached_property
     def has_labels(self) -> bool:
         return any(self.index.labels_of(i) for images in self.images.values() for i in images)
+
+    @property
+    def classes(self) -> tuple[LesionClass, ...]:
+        """In the order of their values. `(LESION,)` unless the layout keeps classes."""
+        return self._class_choice.classes
+
+    @cached_property
+    def _class_choice(self) -> ClassChoice:
+        images = (image for images in self.images.values() for image in images)
+        labels = [label for image in images for label in self.index.labels_of(image)]
+        return ClassChoice.of(labels, self.layout.classes, self.layout.keep_classes)
 
     def labelled(
         self, split: str | None, kind: LabelKind = "masks", or_boxes: bool = False
@@ -101,7 +113,7 @@ class Dataset:
         label = self.index.find(image, outlines=kind == "masks")
         if not label and self.layout.unlabelled == "empty" and self._is_surely_unlabelled(image):
             return Annotation(image, "none", ())
-        return label
+        return self._class_choice.apply(label) if label else None
 
     def may_skip(self, images: list[Path]) -> bool:
         return self.layout.unlabelled == "skip" and all(map(self._is_surely_unlabelled, images))

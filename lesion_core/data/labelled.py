@@ -1,7 +1,6 @@
 """An image with its label, read so that the two line up."""
 
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,10 +8,11 @@ import numpy as np
 
 from lesion_core.errors import ImageError
 from lesion_core.io.images import read_header
-from lesion_core.io.labels.masks import read_mask
+from lesion_core.io.labels.mask_encoding import MaskEncoding, read_alone
 from lesion_core.io.labels.shapes import Annotation, Shape, paint_shapes
 from lesion_core.types.geometry import Box, Size, clip_boxes
 from lesion_core.types.image import Header
+from lesion_core.types.label_map import LabelMap
 from lesion_core.types.masks import lesion_boxes
 
 # For each sideways EXIF orientation: after transposing, are the columns and the rows reversed?
@@ -27,6 +27,23 @@ class MaskFile:
 
     source: Path
     more: tuple[Path, ...] = ()  # of further lesions
+    encoding: MaskEncoding | None = None  # of its data set
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.source, *self.more
+
+    def read(self) -> LabelMap:
+        first, *others = map(self.encoding.read if self.encoding else read_alone, self.paths)
+        if not others:
+            return first
+        if any(other.classes.shape != first.classes.shape for other in others):
+            raise ImageError("the masks of its other lesions differ in size", self.source)
+        values, instances = first.values.copy(), first.mask.astype(np.int32)
+        for number, other in enumerate(others, 2):
+            drawn = other.values > 0
+            values[drawn], instances[drawn] = other.values[drawn], number
+        return LabelMap.from_values(values, instances)
 
 
 Label = MaskFile | Annotation
@@ -39,19 +56,20 @@ class Labelled:
     image: Path
     label: Label
 
-    def mask(self) -> np.ndarray:
+    def label_map(self) -> LabelMap:
+        """Upright, and of the image's size."""
         header = read_header(self.image)
         if isinstance(self.label, MaskFile):
-            mask, *others = map(read_mask, (self.label.source, *self.label.more))
-            if any(other.shape != mask.shape for other in others):
-                raise ImageError("the masks of its other lesions differ in size", self.label.source)
-            mask = reduce(np.logical_or, others, mask)
+            label_map = self.label.read()
         else:
-            mask = paint_shapes(*self._shapes(self.label, header))
-        if not self._is_sideways(Size.of(mask.shape), header):
-            return mask
+            label_map = paint_shapes(*self._shapes(self.label, header))
+        if not self._is_sideways(Size.of(label_map.classes.shape), header):
+            return label_map
         columns, rows = (-1 if flip else 1 for flip in _REVERSED[header.orientation])
-        return np.ascontiguousarray(mask.T[::rows, ::columns])
+        return label_map.transformed(lambda layer: np.ascontiguousarray(layer.T[::rows, ::columns]))
+
+    def mask(self) -> np.ndarray:
+        return self.label_map().mask
 
     def boxes(self) -> list[Box]:
         if isinstance(self.label, MaskFile):

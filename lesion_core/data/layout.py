@@ -32,6 +32,7 @@ class Layout:
     classes: tuple[str, ...] = ()
     unlabelled: Literal["stop", "skip", "empty"] = "stop"
     patient: str | None = None
+    keep_classes: bool = False
 
     def __post_init__(self) -> None:
         if any(

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from lesion_core.data import Labelled, Layout
-from lesion_core.data.classes import of_chosen_classes
+from lesion_core.data.classes import ClassChoice
 from lesion_core.data.matching import index_beside, is_entry
 from lesion_core.errors import ImageError, UsageError
 from lesion_core.types.geometry import Box
@@ -21,7 +21,7 @@ def read_boxes(
     if not (drawings and all(map(is_entry, drawings))):
         raise UsageError(f"{file}: --boxes takes a CSV, COCO or VIA file that names its images")
     images = {source.path: Path(source.identity) for source in find_sources(inputs)}
-    labels = of_chosen_classes(drawings, classes)
+    labels = map(ClassChoice.of(drawings, classes).apply, drawings)
     index = index_beside(list(images.values()), labels, file.parent, Layout(), "--boxes")
     found = {path: index.find(image, outlines=False) for path, image in images.items()}
 

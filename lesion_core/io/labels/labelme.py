@@ -22,7 +22,7 @@ _MARKS = ("point", "points", "line")
 def read(path: Path, content: Any) -> list[Annotation] | None:
     if not (isinstance(content, dict) and {"shapes", "imagePath"} <= content.keys()):
         return None
-    drawn = [shape for shape in content["shapes"] if shape["label"] != "__ignore__"]
+    drawn = content["shapes"]
     shapes = tuple(_shape(shape) for shape in drawn if shape.get("shape_type") not in _MARKS)
     if drawn and not shapes:
         raise ValueError("it has only points and lines; draw polygons or rectangles")

@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lesion_core.io.labels.label_class import LabelClass
 from lesion_core.io.labels.polygons import fill_polygon
 from lesion_core.types.geometry import Box, Size
+from lesion_core.types.label_map import IGNORED, LESION, LabelMap
 
-# Shapes of these classes cut into what was drawn before them.
-_ERASERS = ("_background_", "background", "hole")
 _ELLIPSE_POINTS = 180
 
 
@@ -27,6 +27,7 @@ class Shape:
     box: Box
     polygons: tuple[np.ndarray, ...] = ()
     bitmap: Callable[[], np.ndarray] | None = None  # spans `box`
+    value: int = LESION.value  # in label maps
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.box).all() or self.box.is_empty:
@@ -56,8 +57,13 @@ class Shape:
         return bool(self.polygons or self.bitmap)
 
     @property
+    def label_class(self) -> LabelClass:
+        number = int(self.name) if self.name.strip().isdecimal() else None
+        return LabelClass(self.name, number, number)
+
+    @property
     def erases(self) -> bool:
-        return self.name.casefold() in _ERASERS
+        return not self.label_class.is_foreground
 
     def scaled(self, size: Size) -> Shape:
         """From shares of the image to its pixels."""
@@ -109,13 +115,17 @@ class Sheet:
     shapes: Sequence[Shape]
 
 
-def paint_shapes(shapes: Iterable[Shape], size: Size) -> np.ndarray:
-    mask = np.zeros((size.height, size.width), bool)
-    for shape in shapes:
+def paint_shapes(shapes: Iterable[Shape], size: Size) -> LabelMap:
+    """Each is an instance, and covers those before it."""
+    values = np.zeros((size.height, size.width), np.uint8)
+    instances = np.zeros(values.shape, np.int32)
+    for number, shape in enumerate(shapes, 1):
         window = shape.box.snapped().clipped(size)
         if not window.is_empty:
-            mask[window.slices][shape.fill(window)] = not shape.erases
-    return mask
+            inside, found = shape.fill(window), shape.label_class
+            value = shape.value if found.is_foreground else IGNORED * found.is_ignored
+            values[window.slices][inside], instances[window.slices][inside] = value, number
+    return LabelMap.from_values(values, instances)
 
 
 def rounded(values: ArrayLike) -> list:
