@@ -10,6 +10,7 @@ from lesion_core.spec.model import bundled_models, copy_model
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import Image
 from lesion_core.types.lesion import Lesion
+from lesion_core.types.scale import Scale, Spacing
 from lesion_edge.overlay import (
     EXTRA_COLOUR,
     MISSED_COLOUR,
@@ -32,9 +33,11 @@ __all__ = [
     "ImageError",
     "Lesion",
     "LesionError",
+    "Scale",
     "Segmentation",
     "Segmenter",
     "Size",
+    "Spacing",
     "UsageError",
     "bundled_models",
     "copy_model",

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import cv2
@@ -12,10 +12,12 @@ import PIL.Image
 from PIL import ExifTags, ImageOps, UnidentifiedImageError, features
 
 from lesion_core.errors import ImageError, needs_extra
-from lesion_core.io import dicom
+from lesion_core.io.deep_tiff import DeepTiffReader, is_deep_tiff
+from lesion_core.io.dicom import DicomReader, stack_reader
 from lesion_core.io.files import is_dicom, signature
 from lesion_core.types.geometry import Size
-from lesion_core.types.image import Header, Image, RgbImage, Window
+from lesion_core.types.image import Header, Image, RgbImage
+from lesion_core.types.intensity import Window, on_black
 
 ImageSource = str | os.PathLike[str] | np.ndarray | Image
 
@@ -43,19 +45,23 @@ def decode(image: ImageSource, at_least: Size | None = None, frame: int | None =
     if not isinstance(image, str | os.PathLike):
         raise ImageError(f"expected a path or a NumPy array, not {type(image).__name__}")
     path = Path(image)
-    with _naming_failures(path):
-        if is_dicom(path):
-            return dicom.decode(path, _frame_index(read_header(path).frames, frame))
-    with open_image(path, frame) as opened:
-        size = _header(opened).size
-        if at_least:
-            opened.draft("RGB", at_least if size == opened.size else at_least[::-1])
-        if frame is None and _is_deep_colour(opened, path):
-            return Image(_deep_colour(path), size, path)
-        ImageOps.exif_transpose(opened, in_place=True)
-        # Pillow's conversion to RGB would clip deep pixels to white.
-        as_is = opened.mode in ("RGB", "L", "F") or opened.mode.startswith("I")
-        return Image(np.asarray(opened if as_is else opened.convert("RGBA")), size, path)
+    with _naming_failures(path), _reader(path, is_stack=frame is not None) as reader:
+        return reader.decode(_frame_index(reader.header.frames, frame), at_least)
+
+
+def decode_frames(path: Path, frames: Iterable[int]) -> Iterator[Image | ImageError]:
+    """Each of these frames, or what is wrong with it. The file is opened once for them all."""
+    with ExitStack() as files:
+        reader = None
+        for frame in frames:
+            try:
+                with _naming_failures(path):
+                    reader = reader or files.enter_context(_reader(path))
+                    image = reader.decode(_frame_index(reader.header.frames, frame), None)
+            except ImageError as error:
+                yield error
+            else:
+                yield image
 
 
 def read_rgb(path: Path, at_least: Size | None = None, window: Window | None = None) -> RgbImage:
@@ -63,13 +69,8 @@ def read_rgb(path: Path, at_least: Size | None = None, window: Window | None = N
 
 
 def read_header(path: Path) -> Header:
-    with _naming_failures(path):
-        if is_dicom(path):
-            header = dicom.read_header(path)
-            _check_size(header.size)
-            return header
-        with _open(path) as image:
-            return _header(image)
+    with _naming_failures(path), _reader(path) as reader:
+        return reader.header
 
 
 def count_frames(path: Path) -> int:
@@ -81,13 +82,61 @@ def count_frames(path: Path) -> int:
 
 
 @contextmanager
-def open_image(path: Path, frame: int | None = None) -> Iterator[PIL.Image.Image]:
+def open_image(path: Path) -> Iterator[PIL.Image.Image]:
     """Open `path` lazily. Any failure to decode it inside the block becomes an `ImageError`."""
     with _naming_failures(path), _open(path) as image:
-        if index := _frame_index(_header(image).frames, frame):
+        _frame_index(_header(image).frames, None)
+        yield image
+
+
+class _PillowReader:
+    def __init__(self, image: PIL.Image.Image, path: Path) -> None:
+        self._image, self._path, self.header = image, path, _header(image)
+
+    def decode(self, index: int, at_least: Size | None) -> Image:
+        image = self._image
+        if self.header.frames > 1:
             image.seek(index)
             _check_size(Size(*image.size))
-        yield image
+        size = _upright_size(image)
+        if at_least:
+            image.draft("RGB", at_least if size == image.size else at_least[::-1])
+        ImageOps.exif_transpose(image, in_place=True)
+        return Image(self._values(), size, self._path)
+
+    def _values(self) -> np.ndarray:
+        image = self._image
+        is_16_bit_png = image.format == "PNG" and signature(self._path)[_PNG_BITS_AT] == 16
+        if is_16_bit_png and image.mode in ("RGB", "RGBA"):
+            values = _deep_colour(self._path)
+            if image.mode == "RGBA":
+                values = on_black(np.dstack([values, np.asarray(image.getchannel("A"))]))
+        # Pillow's conversion to RGB would clip deep pixels to white.
+        elif image.mode == "F" or image.mode.startswith("I"):
+            values = np.asarray(image)
+        elif image.has_transparency_data or image.mode not in ("RGB", "L"):
+            return on_black(np.asarray(image.convert("RGBA")))
+        else:
+            return np.asarray(image)
+        if (clear := image.info.get("transparency")) is None:
+            return values
+        return np.atleast_3d(values) * (np.atleast_3d(values) != clear).any(2, keepdims=True)
+
+
+@contextmanager
+def _reader(
+    path: Path, is_stack: bool = False
+) -> Iterator[DicomReader | DeepTiffReader | _PillowReader]:
+    reader: DicomReader | DeepTiffReader | _PillowReader
+    with ExitStack() as files:
+        if is_dicom(path):
+            reader = stack_reader(path) if is_stack else DicomReader(path)
+        elif is_deep_tiff(path):
+            reader = DeepTiffReader(path)
+        else:
+            reader = _PillowReader(files.enter_context(_open(path)), path)
+        _check_size(reader.header.size)
+        yield reader
 
 
 @contextmanager
@@ -107,16 +156,8 @@ def _open(path: Path) -> Iterator[PIL.Image.Image]:
         yield image
 
 
-def _is_deep_colour(image: PIL.Image.Image, path: Path) -> bool:
-    tiff_bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
-    is_high_bit_depth = (
-        signature(path)[_PNG_BITS_AT] == 16 if image.format == "PNG" else 16 in tiff_bits
-    )
-    return is_high_bit_depth and image.mode in ("RGB", "RGBA")
-
-
 def _deep_colour(path: Path) -> np.ndarray:
-    """Pillow keeps only the high byte, which leaves a 12-bit picture nearly black."""
+    """Pillow keeps only the high byte, which leaves a 12-bit image nearly black."""
     bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
     if bgr is None:
         raise ImageError("it is damaged")
@@ -125,15 +166,22 @@ def _deep_colour(path: Path) -> np.ndarray:
 
 def _header(image: PIL.Image.Image) -> Header:
     frames = 1 if image.format in _WITH_PREVIEWS else getattr(image, "n_frames", 1)
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    header = Header(Size(*image.size), orientation, frames)
+    return Header(_upright_size(image), _orientation(image), frames)
+
+
+def _orientation(image: PIL.Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _upright_size(image: PIL.Image.Image) -> Size:
+    size = Size(*image.size)
     # Pillow reports a TIFF's size with its orientation already applied.
-    return header if image.format == "TIFF" else header._replace(size=header.stored_size)
+    return size if image.format == "TIFF" else Header(size, _orientation(image)).stored_size
 
 
 def _frame_index(frames: int, frame: int | None) -> int:
     if frame is None and frames > 1:
-        raise ImageError(f"it has {frames} pages or frames, where one picture is needed")
+        raise ImageError(f"it has {frames} pages or frames, where one image is needed")
     if frame is not None and not 1 <= frame <= frames:
         raise ImageError(f"it has no frame {frame}: they run from 1 to {frames}")
     return frame - 1 if frame else 0

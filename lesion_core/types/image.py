@@ -11,15 +11,8 @@ import numpy as np
 
 from lesion_core.errors import ImageError
 from lesion_core.types.geometry import Box, Size
-
-_WHITES = (1, 255, 4095, 65535)  # of fractions, and of 8, 12 and 16 bits
-
-
-class Window(NamedTuple):
-    """The values that become black and white."""
-
-    low: float
-    high: float
+from lesion_core.types.intensity import Window, on_black, to_8_bits
+from lesion_core.types.scale import Scale
 
 
 class Header(NamedTuple):
@@ -34,13 +27,13 @@ class Header(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """An upright image. `values` may be a reduced copy; `size` is always the original's."""
+    """An upright grey or RGB image. `values` may be a reduced copy; `size` is the original's."""
 
     values: np.ndarray
     size: Size
     path: Path | None = None
-    shown: Window | None = None  # if the file says how to show it
-    mm_per_px: float | None = None
+    shown: np.ndarray | None = None  # `values` in 8 bits, if the file says how to show them
+    scale: Scale = field(default_factory=Scale)
 
     @classmethod
     def from_array(cls, values: np.ndarray) -> Image:
@@ -49,35 +42,29 @@ class Image:
             raise ImageError(f"expected an array of height x width x 3, not shape {values.shape}")
         if values.dtype.kind not in "uif":
             raise ImageError(f"pixels must be integers or floats, not {values.dtype}")
-        return cls(values, Size.of(values.shape))
+        return cls(on_black(values), Size.of(values.shape))
+
+    @property
+    def mm_per_px(self) -> float | None:
+        return self.scale.mm_per_px
 
     @property
     def is_high_bit_depth(self) -> bool:
         return self.values.dtype != np.uint8
 
     def rgb(self, window: Window | None = None) -> RgbImage:
-        """`window` is a model's, if it learnt from deep images."""
+        """`window` is a model's, if it was trained on images of high bit depth."""
         if window and not self.is_high_bit_depth:
             raise ImageError(
-                f"it has 8 bits, but the model learnt from values of {window.low:g} to "
+                f"it has 8 bits, but the model was trained on values of {window.low:g} to "
                 f"{window.high:g}: give it the original 16-bit or DICOM file",
                 self.path,
             )
-        pixels = np.atleast_3d(self.values)[..., :3]
-        if self.is_high_bit_depth:
-            values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
-            low, high = window or self.shown or _likely_window(values)
-            pixels = ((values - low) * (256 / (high - low))).clip(0, 255).astype(np.uint8)
+        pixels = np.atleast_3d(
+            to_8_bits(self.values, window) if window or self.shown is None else self.shown
+        )
         rgb = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else pixels
         return RgbImage(np.ascontiguousarray(rgb), self.size)
-
-
-def _likely_window(values: np.ndarray) -> Window:
-    """The usual range that holds the values or, where none does, their own, as viewers do."""
-    low, high = float(values.min()), float(values.max())
-    if low >= 0 and high <= _WHITES[-1]:
-        return Window(0, next(white for white in _WHITES if high <= white))
-    return Window(low, high if high > low else low + 1)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
 from lesion_core.errors import ImageError
 from lesion_core.io import images
-from lesion_core.io.images import decode, read_rgb
+from lesion_core.io.images import decode, decode_frames, read_header, read_rgb
 from lesion_core.synthetic import dermoscopy
 from lesion_core.types.geometry import Size
-from lesion_core.types.image import RgbImage, Window, resize
+from lesion_core.types.image import RgbImage, resize
+from lesion_core.types.intensity import Window
 
 PHOTO, _ = dermoscopy(0, Size(320, 192), "crescent")
 GREY = PHOTO[..., 1]
@@ -67,6 +69,99 @@ def test_a_deep_image_equals_its_8_bit_copy(tmp_path, save, dtype, white, suffix
     assert np.array_equal(
         read_rgb(save(tmp_path / f"a.{suffix}", deep)).pixels, np.dstack([GREY] * 3)
     )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white", "outlier"),
+    [
+        ("f4", 1, 1.01),
+        ("f4", 1, -0.01),
+        ("f4", 1, 1e6),
+        ("f8", 1, np.inf),
+        ("f4", 1, np.nan),
+        ("f4", 255, 256),
+        ("f4", 255, -9999),
+        ("u2", 255, 256),
+        ("i2", 255, -1),
+        ("u2", 4095, 65535),
+    ],
+)
+@pytest.mark.parametrize("pixels", [GREY, PHOTO], ids=["grey", "colour"])
+def test_one_pixel_out_of_range_changes_no_other(pixels, dtype, white, outlier):
+    values = (pixels * (white / 255)).astype(dtype)
+    expected = decode(values.copy()).rgb().pixels
+    values[0, 0] = outlier
+    assert np.array_equal(decode(values).rgb().pixels[1:], expected[1:])
+    assert difference(expected, np.atleast_3d(pixels)) < 1
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_floats_that_overshoot_in_many_pixels_keep_their_range(white):
+    values = GREY * (white / 255)
+    values[:10], values[-10:] = 1.06 * white, -0.04 * white
+    assert np.array_equal(decode(values).rgb().pixels[10:-10, :, 0], GREY[10:-10])
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 3), (0, 0.003), (-2, 3), (-1000, 400)])
+def test_floats_in_no_usual_range_span_their_own_even_with_an_outlier(low, high):
+    values = np.linspace(low, high, 256) * np.ones((64, 1))
+    values[0, 9] = 1000 * high
+    assert difference(decode(values).rgb().pixels[1:, :, 0], np.arange(256)) < 0.1
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("f4", 1), ("f4", 255), ("f8", 1), ("u2", 4095)])
+@pytest.mark.parametrize("pixels", [GREY, PHOTO], ids=["grey", "colour"])
+def test_every_page_of_a_deep_tiff_equals_its_8_bit_copy(tmp_path, pixels, dtype, white):
+    bgr = np.atleast_3d(pixels)[..., ::-1] * (white / 255) + (dtype == "u2") / 2
+    pages = [page.astype(dtype) for page in (bgr, bgr[:100])]
+    cv2.imwritemulti(str(path := tmp_path / "a.tif"), pages, [cv2.IMWRITE_TIFF_COMPRESSION, 5])
+    before = path.read_bytes()
+    first, second, third = decode_frames(path, [1, 2, 3])
+    assert (read_header(path).size, read_header(path).frames) == ((320, 192), 2)
+    assert difference(first.rgb().pixels, np.atleast_3d(pixels)) == 0
+    assert difference(second.rgb().pixels, np.atleast_3d(pixels[:100])) == 0
+    assert ("no frame 3" in str(third), path.read_bytes()) == (True, before)
+
+
+CLEAR = np.indices(GREY.shape)[1] < 100
+ALPHA = np.where(CLEAR, 0, 255).astype(np.uint8)
+ALPHA[:, 100:110] = 51
+RGBA = np.dstack([PHOTO, ALPHA])
+ON_BLACK = PHOTO * (ALPHA[..., None] / 255)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp"])
+def test_transparent_pixels_are_black_in_files(tmp_path, save, suffix):
+    path = save(tmp_path / f"a.{suffix}", RGBA, lossless=True, exact=True)
+    assert np.abs(read_rgb(path).pixels - ON_BLACK).max() <= 1
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("f4", 1), ("f4", 255)])
+def test_transparent_pixels_are_black_at_any_bit_depth(tmp_path, dtype, white):
+    values = (RGBA * (white / 255)).astype(dtype)
+    paths = [tmp_path / f"a.{suffix}" for suffix in ("tif", "png")[: 1 + (dtype == "u2")]]
+    for path in paths:
+        cv2.imwrite(str(path), values[..., [2, 1, 0, 3]])
+    for source in (values, *paths):
+        assert np.abs(decode(source).rgb().pixels - ON_BLACK).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("pixels", "mode", "clear", "suffix"),
+    [
+        (PHOTO, "RGB", (255, 255, 255), "png"),
+        (GREY, "L", 255, "png"),
+        (GREY, "P", 255, "png"),
+        (GREY, "P", 255, "gif"),
+        (GREY.astype(np.uint16) * 257, "I;16", 65535, "png"),
+    ],
+)
+def test_a_transparent_colour_is_black(tmp_path, save, pixels, mode, clear, suffix):
+    pixels = pixels.copy()
+    pixels[CLEAR] = clear
+    path = save(tmp_path / f"a.{suffix}", Image.fromarray(pixels).convert(mode), transparency=clear)
+    expected = np.atleast_3d(PHOTO if mode == "RGB" else GREY) * ~CLEAR[..., None]
+    assert difference(read_rgb(path).pixels, expected) == 0
 
 
 def test_a_models_window_maps_signed_values_and_refuses_8_bits(tmp_path, save):
