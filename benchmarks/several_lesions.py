@@ -9,10 +9,10 @@ from pathlib import Path
 from common import run
 
 from lesion_core.data import Dataset
-from lesion_core.inference.regions import paint
 from lesion_core.metrics import Counts
 from lesion_core.synthetic import oral, write_dataset
 from lesion_core.types.masks import label_lesions
+from lesion_core.types.segmentation import paint
 from lesion_edge import Segmenter
 
 EPOCHS = 30

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from lesion_core.errors import UsageError
-from lesion_core.inference import Segmentation
 from lesion_core.io.files import MovedFiles, replacing, signature
+from lesion_core.types.segmentation import Segmentation
 
 RESULTS_FILE = "results.csv"
 OUTLINED, EMPTY, FAILED = "outlined", "no lesion outlined", "failed"

@@ -1,16 +1,17 @@
 """Segment lesions without torch."""
 
 from lesion_core.errors import ImageError, LesionError, UsageError
-from lesion_core.inference import Segmentation
 from lesion_core.inference.confidence import CHECK_BELOW
 from lesion_core.io.images import decode
 from lesion_core.io.labels.masks import encode_mask, read_mask
 from lesion_core.metrics import score_image
-from lesion_core.spec.model import bundled_models, copy_model
+from lesion_core.spec.folder import copy_model
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import Image
 from lesion_core.types.lesion import Lesion
 from lesion_core.types.scale import Scale, Spacing
+from lesion_core.types.segmentation import Segmentation
+from lesion_edge.bundled import bundled_models
 from lesion_edge.overlay import (
     EXTRA_COLOUR,
     MISSED_COLOUR,

@@ -11,14 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from lesion_core.errors import UsageError
-from lesion_core.spec.model import (
-    PRECISIONS,
-    WEIGHTS_FILE,
-    ModelSpec,
-    Precision,
-    bundled_models,
-    find_model,
-)
+from lesion_core.spec.model import PRECISIONS, WEIGHTS_FILE, ModelSpec, Precision
+from lesion_edge.bundled import bundled_models, find_model
 
 
 def cache_folder(*names: str) -> Path:
@@ -78,7 +72,7 @@ class ModelFiles:
         return cache_folder(self.digest, f"int8 is faster on {processor_name()}")
 
     def path(self, graph: str, precision: Precision) -> Path:
-        listed = self.spec.graphs[graph].get(precision)
+        listed = self.spec.graphs[graph].files.get(precision)
         derived_in = cache_folder(self.digest) if not listed and self.is_bundled else self.folder
         return derived_in / (listed or f"{graph}.{precision}.onnx")
 
@@ -93,8 +87,8 @@ class ModelFiles:
 
     def _has(self, precision: Precision) -> bool:
         return all(
-            (self.is_bundled or precision in listed) and self.path(name, precision).exists()
-            for name, listed in self.spec.graphs.items()
+            (self.is_bundled or precision in graph.files) and self.path(name, precision).exists()
+            for name, graph in self.spec.graphs.items()
         )
 
     def _read(self, path: Path) -> bytes:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from lesion_core.inference import Segmentation
 from lesion_core.io.images import ImageSource, decode
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import resize
+from lesion_core.types.segmentation import Segmentation
 
 # A light line on a dark one shows on any skin, and needs no colour vision.
 _LINE, _SHADOW = (0, 229, 255), (10, 20, 40)

@@ -4,16 +4,19 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lesion_core.errors import UsageError
-from lesion_core.inference import Segmentation, build_pipeline
+from lesion_core.inference import build_pipeline
 from lesion_core.io.files import find_images
 from lesion_core.io.images import ImageSource, decode
 from lesion_core.spec.model import Precision
-from lesion_core.types.geometry import Box
+from lesion_core.types.geometry import Box, Size
+from lesion_core.types.image import RgbImage, Window
+from lesion_core.types.segmentation import Segmentation
 from lesion_edge.backends import Backend, load_runtime
 from lesion_edge.model_files import ModelFiles
 
@@ -62,18 +65,27 @@ class Segmenter:
         *,
         mm_per_px: float | None = None,
         frame: int | None = None,
+        largest: bool = False,
     ) -> Segmentation:
         """Segment a file or an RGB array.
 
         `box` is (x, y, width, height) in the upright image's pixels, or a list of such boxes.
         `frame` counts a DICOM's frames or a TIFF's pages from 1.
+        `largest` keeps the largest lesion alone.
         """
         check_scale(mm_per_px)
         boxes = None if box is None else as_boxes(box)
         # A small box needs every pixel; a whole photo only needs as many as the network takes.
         decoded = decode(image, None if boxes else self.spec.decode_size, frame)
-        result = self._pipeline(decoded.rgb(self.spec.window), boxes)
-        return replace(result, mm_per_px=mm_per_px or decoded.mm_per_px)
+        path, window = decoded.path, self.spec.window
+        sharper = partial(_decode_again, path, frame, window) if path else None
+        result = self._pipeline(decoded.rgb(window), boxes, sharper)
+        result = replace(result, mm_per_px=mm_per_px or decoded.mm_per_px)
+        return result.largest() if largest else result
+
+
+def _decode_again(path: Path, frame: int | None, window: Window | None, size: Size) -> RgbImage:
+    return decode(path, size, frame).rgb(window)
 
 
 def check_scale(mm_per_px: float | None) -> None:

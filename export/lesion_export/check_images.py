@@ -22,9 +22,9 @@ def images_to_check(source: Path, folder: Path | None, must_be_real: bool = Fals
         return _spread(found)
     validation: list[Path] = []
     with suppress(UsageError):  # not a run
-        plan = Plan.read(source)
+        named = [d.root / name for d in Plan.read(source).datasets for name in d.validation]
         # The data may be on another computer.
-        validation = [p for name in _spread(plan.validation) if (p := plan.dataset / name).exists()]
+        validation = [path for path in _spread(named) if path.exists()]
     if must_be_real and not validation:
         raise UsageError("INT8 is calibrated on pictures like those it will see: give --images DIR")
     return validation + ([] if must_be_real or ModelSpec.read(source).window else example_images())

@@ -9,15 +9,10 @@ from typer import Argument, BadParameter, Option
 
 from lesion_core.console import command, note, report
 from lesion_core.errors import UsageError, needs_extra
-from lesion_core.spec.model import (
-    WEIGHTS_FILE,
-    ModelSpec,
-    Precision,
-    bundled_models,
-    copy_model,
-    find_model,
-)
+from lesion_core.spec.folder import copy_model
+from lesion_core.spec.model import WEIGHTS_FILE, ModelSpec, Precision
 from lesion_edge.backends.tensorrt import Device, find_device
+from lesion_edge.bundled import bundled_models, find_model
 from lesion_edge.model_files import ModelFiles
 from lesion_export.check_images import images_to_check
 

@@ -13,7 +13,7 @@ from lesion_edge.backends import load_runtime
 from lesion_edge.backends.onnx_runtime import OnnxGraph
 from lesion_edge.model_files import ModelFiles
 from lesion_export.precision import folded, to_fp16, to_int8
-from lesion_export.verify import Trial, outline_all, outline_boxes, try_against_fp32
+from lesion_export.verify import Trial, segment_all, segment_boxes, try_against_fp32
 
 # INT8 changes masks slightly, so it must earn its place as the default.
 _WORTHWHILE_SPEED_UP, _WORTHWHILE_DICE = 1.15, 0.985
@@ -23,8 +23,9 @@ def derive(files: ModelFiles, precision: Precision, images: Sequence[Path]) -> T
     models = {name: folded(graph, files.weights) for name, graph in files.graphs("fp32").items()}
     if precision == "int8":
         feeds = _record_feeds(files, images)
-        # A graph that no image reached has no lesion to outline, which the trial then reports.
-        models |= {n: to_int8(m, feeds[n]) for n, m in models.items() if feeds[n] and n != "crf"}
+        # A graph that no image reached has no lesion to segment, which the trial then reports.
+        names = (n for n, graph in files.spec.graphs.items() if graph.quantisable and feeds[n])
+        models |= {name: to_int8(models[name], feeds[name]) for name in names}
     else:
         models = {name: to_fp16(model) for name, model in models.items()}
     graphs = {name: model.SerializeToString() for name, model in models.items()}
@@ -35,7 +36,9 @@ def derive(files: ModelFiles, precision: Precision, images: Sequence[Path]) -> T
         write_atomically(files.path(name, precision), graph)
     if not files.is_bundled:
         listed = {
-            name: known | {precision: files.path(name, precision).name}
+            name: known.model_copy(
+                update={"files": known.files | {precision: files.path(name, precision).name}}
+            )
             for name, known in files.spec.graphs.items()
         }
         files.spec.model_copy(update={"graphs": listed}).write(files.folder)
@@ -55,7 +58,7 @@ def _record_feeds(files: ModelFiles, images: Sequence[Path]) -> dict[str, list[d
         return graphs[name](**inputs)
 
     recorded = {name: partial(record, name) for name in graphs}
-    outline_boxes(files.spec, recorded, images)
-    for _ in outline_all(files.spec, recorded, images):
+    segment_boxes(files.spec, recorded, images)
+    for _ in segment_all(files.spec, recorded, images):
         pass
     return feeds

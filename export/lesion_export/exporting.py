@@ -9,7 +9,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from lesion_core.nets.base import Network, TorchGraph
-from lesion_core.spec.model import WEIGHTS_FILE, Cost, ModelSpec, copy_model
+from lesion_core.spec.folder import copy_model
+from lesion_core.spec.model import WEIGHTS_FILE, Cost, ModelSpec
 from lesion_core.training.weights import load_network
 from lesion_edge.backends import load_runtime
 from lesion_edge.model_files import ModelFiles
@@ -27,11 +28,12 @@ def export_model(source: Path, out: Path, images: Sequence[Path]) -> Agreement:
         shutil.copyfile(source / WEIGHTS_FILE, staging / WEIGHTS_FILE)
         network = load_network(staging)
         originals = network.graphs(spec.input_size)
-        files = {name: {"fp32": f"{name}.fp32.onnx"} for name in originals}
+        described = {}
         for name, graph in originals.items():
             onnx_model = to_onnx(graph, staging / WEIGHTS_FILE)
-            (staging / files[name]["fp32"]).write_bytes(onnx_model.SerializeToString())
-        spec = spec.model_copy(update={"graphs": files, "cost": _cost(network, originals)})
+            (path := staging / f"{name}.fp32.onnx").write_bytes(onnx_model.SerializeToString())
+            described[name] = graph.spec.model_copy(update={"files": {"fp32": path.name}})
+        spec = spec.model_copy(update={"graphs": described, "cost": _cost(network, originals)})
         spec.write(staging)
         exported = load_runtime(ModelFiles(staging, spec), "cpu", "fp32").graphs
         agreement = compare(spec, originals, exported, images)
@@ -41,7 +43,7 @@ def export_model(source: Path, out: Path, images: Sequence[Path]) -> Agreement:
 
 def _cost(network: Network, graphs: Mapping[str, TorchGraph]) -> Cost:
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        for graph in (graph for name, graph in graphs.items() if name != "boxed"):
+        for graph in (graph for graph in graphs.values() if not graph.spec.lazy):
             graph.module(*graph.example_inputs.values())
     parameters = sum(parameter.numel() for parameter in network.parameters())
     return Cost(parameters=parameters, gflops=round(counter.get_total_flops() / 1e9, 3))

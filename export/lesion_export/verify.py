@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lesion_core.errors import LesionError
-from lesion_core.inference import Graph, Segmentation, build_pipeline
+from lesion_core.inference import Graph, build_pipeline
 from lesion_core.io.images import read_rgb
 from lesion_core.metrics import Counts
 from lesion_core.spec.model import ModelSpec, Precision
 from lesion_core.types.image import RgbImage
+from lesion_core.types.segmentation import Segmentation
 from lesion_edge.backends import load_runtime
 from lesion_edge.model_files import ModelFiles
 from lesion_edge.stopwatch import TimedGraphs
@@ -100,9 +101,9 @@ def compare(
     graphs = {
         name: _Lockstep(originals[name], exported[name], len(images) // 4) for name in originals
     }
-    with_lesions = sum(bool(result.regions) for result in outline_all(spec, graphs, images))
+    with_lesions = sum(bool(result.regions) for result in segment_all(spec, graphs, images))
     _require_lesions(with_lesions, images)
-    outline_boxes(spec, graphs, images)
+    segment_boxes(spec, graphs, images)
     return Agreement(len(images), with_lesions, max(g.largest_difference for g in graphs.values()))
 
 
@@ -112,7 +113,7 @@ def try_against_fp32(
     """By masks, because rounding may reorder a detector's lesser boxes without doing harm."""
     reference = TimedGraphs(load_runtime(files, "cpu", "fp32", threads=1).graphs)
     candidate = TimedGraphs(graphs)
-    runs = (outline_all(files.spec, timed.graphs, images) for timed in (reference, candidate))
+    runs = (segment_all(files.spec, timed.graphs, images) for timed in (reference, candidate))
     dice, seconds, with_lesions = [], [], 0
     for expected, actual in zip(*runs, strict=True):
         seconds.append((candidate.take_seconds(), reference.take_seconds()))
@@ -120,9 +121,13 @@ def try_against_fp32(
         if expected.regions or actual.regions:
             dice.append(Counts.of(actual.mask, expected.mask).ratios()["dice"])
     _require_lesions(with_lesions, images)
-    same_boxes = {**graphs, "network": reference.graphs["network"]}
+    # The reference finds the boxes for both.
+    same_boxes = {
+        n: graphs[n] if g.role == "prompt" else reference.graphs[n]
+        for n, g in files.spec.graphs.items()
+    }
     boxed = zip(
-        *(outline_boxes(files.spec, g, images) for g in (reference.graphs, same_boxes)), strict=True
+        *(segment_boxes(files.spec, g, images) for g in (reference.graphs, same_boxes)), strict=True
     )
     boxed_dice = [Counts.of(*masks).ratios()["dice"] for masks in boxed]
     if (lowest := min(mean(dice), mean(boxed_dice or dice))) < _MIN_MEAN_DICE[precision]:
@@ -134,7 +139,7 @@ def try_against_fp32(
     return Trial(len(dice), mean(dice), ms, fp32_ms)
 
 
-def outline_all(
+def segment_all(
     spec: ModelSpec, graphs: Mapping[str, Graph], images: Sequence[Path]
 ) -> Iterator[Segmentation]:
     pipeline = build_pipeline(spec, graphs)
@@ -145,18 +150,18 @@ def outline_all(
             raise ExportMismatchError(f"on {image}, {error}; nothing was exported") from None
 
 
-def outline_boxes(
+def segment_boxes(
     spec: ModelSpec, graphs: Mapping[str, Graph], images: Sequence[Path]
 ) -> list[np.ndarray]:
     """Masks for the box of each lesion found, if a graph runs only when a box is given."""
-    if "boxed" not in graphs:
+    if not any(graph.role == "prompt" for graph in spec.graphs.values()):
         return []
     pipeline, masks = build_pipeline(spec, graphs), []
     for image in images:
         pixels = read_rgb(image, spec.decode_size, spec.window).resized(spec.input_size)
-        picture = RgbImage.from_array(pixels)
-        if boxes := [region.box for region in pipeline(picture).regions]:
-            masks.append(pipeline(picture, boxes).mask)
+        small = RgbImage.from_array(pixels)
+        if boxes := [region.box for region in pipeline(small).regions]:
+            masks.append(pipeline(small, boxes).mask)
     return masks
 
 

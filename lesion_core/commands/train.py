@@ -35,7 +35,7 @@ def _parse_modules(text: str) -> list[str]:
 
 @command
 def app(
-    dataset: Annotated[Path, Argument(help="A folder of images, with their labels.")],
+    datasets: Annotated[list[Path], Argument(help="Folders of images, with their labels.")],
     out: Annotated[Path, Option(help="The run's folder.")],
     method: Annotated[
         str | None,
@@ -70,6 +70,7 @@ def app(
     images: options.Images = None,
     labels: options.Labels = None,
     classes: options.Classes = None,
+    keep_classes: options.KeepClasses = False,
     unlabelled: options.Unlabelled = "stop",
     patient: options.Patient = None,
 ) -> None:
@@ -87,7 +88,8 @@ def app(
     overrides = {name: value for name, value in given.items() if value is not None}
     if fold and fold > (folds or 0):
         raise BadParameter("--fold needs --folds, and counts from 1 up to it")
-    data = Dataset(dataset, Layout(images, labels, tuple(classes or ()), unlabelled, patient))
+    layout = Layout(images, labels, tuple(classes or ()), unlabelled, patient, keep_classes)
+    data = [Dataset(root, layout) for root in datasets]
     # Read by torch as it loads. Huge pages spare a CPU run most of its page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     with needs_extra("train"):

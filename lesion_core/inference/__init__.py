@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from lesion_core.inference.base import Graph, Pipeline, Segmentation
+from lesion_core.inference.base import Graph, Pipeline
 from lesion_core.inference.boxes import BoxesPipeline
 from lesion_core.inference.dense import DensePipeline
 from lesion_core.inference.instances import InstancesPipeline
 from lesion_core.spec.model import ModelSpec
 
-__all__ = ["Graph", "Pipeline", "Segmentation", "build_pipeline"]
+__all__ = ["Graph", "Pipeline", "build_pipeline"]
 
 _PIPELINES: dict[str, type[Pipeline]] = {
     "dense": DensePipeline,

@@ -1,21 +1,26 @@
-"""What every pipeline is given, and what it returns."""
+"""What every pipeline does: trim margins, find lesions, look closer at small ones, rate them."""
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from lesion_core.inference.confidence import familiarity, standing_out
-from lesion_core.inference.regions import Region, paint
-from lesion_core.spec.model import ModelSpec
-from lesion_core.types.geometry import Box, Size, clip_boxes
+from lesion_core.inference.confidence import Evidence, calibrated, contrast_score
+from lesion_core.inference.ood import familiarity
+from lesion_core.inference.views import Sharper, View, Viewer
+from lesion_core.spec.model import ModelSpec, Role
+from lesion_core.types.geometry import Box, clip_boxes
 from lesion_core.types.image import RgbImage
-from lesion_core.types.lesion import Lesion, measure
+from lesion_core.types.segmentation import Region, Segmentation
+
+_MAX_ZOOMS = 8  # each is another run of the network
+_ZOOMED_SIDE = 0.3  # of the closer view
 
 
 class Graph(Protocol):
@@ -24,43 +29,17 @@ class Graph(Protocol):
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Segmentation:
-    """The lesions of one image. Masks and measurements are made on first use."""
+class Candidate(NamedTuple):
+    """A region, with what its certainty will be estimated from."""
 
-    size: Size
-    regions: list[Region]
-    mm_per_px: float | None = None
-    # Stages x rows x columns over the whole image, from 0 to 1: where CBAM looks.
+    region: Region
+    evidence: Evidence
+
+
+class Findings(NamedTuple):
+    view: View
+    candidates: list[Candidate]
     attention: np.ndarray | None = None
-    make_stages: Callable[[], dict[str, Segmentation]] = field(default=dict, repr=False)
-    certainty: float = 1  # the pipeline's own, of its outlines
-    make_familiarity: Callable[[], float] = field(default=lambda: 1, repr=False)
-
-    @cached_property
-    def familiarity(self) -> float:
-        """1 for a picture like those that the model learnt from, and 0 for one unlike them."""
-        return self.make_familiarity()
-
-    @property
-    def confidence(self) -> float:
-        """From 0 to 1, and 0 if nothing is outlined. Check the lowest by eye."""
-        return self.certainty * self.familiarity if self.regions else 0.0
-
-    @cached_property
-    def stages(self) -> dict[str, Segmentation]:
-        """What each step of a detector's pipeline gave, in order."""
-        return self.make_stages()
-
-    @cached_property
-    def mask(self) -> np.ndarray:
-        """Booleans, the upright image's height x width."""
-        return paint(self.regions, self.size)
-
-    @cached_property
-    def lesions(self) -> list[Lesion]:
-        lesions = (measure(r.mask, r.box, r.score, self.mm_per_px) for r in self.regions)
-        return sorted(lesions, key=lambda lesion: -lesion.area_px)
 
 
 @dataclass(frozen=True)
@@ -68,21 +47,75 @@ class Pipeline(ABC):
     spec: ModelSpec
     graphs: Mapping[str, Graph]
 
-    def __call__(self, picture: RgbImage, boxes: Sequence[Box] | None = None) -> Segmentation:
-        """Find and outline the lesions or, given `boxes`, outline what is in each."""
+    def __call__(
+        self, image: RgbImage, boxes: Sequence[Box] | None = None, sharper: Sharper | None = None
+    ) -> Segmentation:
+        """Find and segment the lesions or, given `boxes`, segment what is in each."""
         if boxes is None:
-            result = self._find(picture)
+            findings = self.find(image, sharper)
+            weights = self.spec.calibration
+            regions = [replace(r, certainty=calibrated(e, weights)) for r, e in findings.candidates]
         else:
-            result = self._outline(picture, [b.snapped() for b in clip_boxes(boxes, picture.size)])
-            faintest = min((standing_out(picture, region) for region in result.regions), default=0)
-            result = replace(result, certainty=min(result.certainty, faintest))
-        if not self.spec.looks:
-            return result
-        small = picture.resized(self.spec.input_size)
-        return replace(result, make_familiarity=partial(familiarity, small, self.spec.looks))
+            boxes = [box.snapped() for box in clip_boxes(boxes, image.size)]
+            findings = self._segment_boxes(Viewer(image, self.spec.input_size), boxes)
+            # A given box is always segmented, even where it holds nothing but skin.
+            regions = [
+                replace(region, certainty=min(calibrated(evidence), contrast_score(image, region)))
+                for region, evidence in findings.candidates
+            ]
+        return Segmentation(
+            image.size,
+            regions,
+            self.spec.classes,
+            attention=findings.attention,
+            stage_names=self.stage_names,
+            make_familiarity=partial(familiarity, findings.view.pixels, self.spec.ood_statistics),
+        )
+
+    def find(self, image: RgbImage, sharper: Sharper | None = None) -> Findings:
+        viewer = Viewer(image, self.spec.input_size, sharper)
+        findings = self._find(viewer, self._first_view(viewer))
+        return findings._replace(candidates=self._zoomed(viewer, findings))
+
+    @property
+    def stage_names(self) -> tuple[str, ...]:
+        return ()
 
     @abstractmethod
-    def _find(self, picture: RgbImage) -> Segmentation: ...
+    def _find(self, viewer: Viewer, view: View) -> Findings: ...
 
     @abstractmethod
-    def _outline(self, picture: RgbImage, boxes: list[Box]) -> Segmentation: ...
+    def _segment_boxes(self, viewer: Viewer, boxes: list[Box]) -> Findings: ...
+
+    @cached_property
+    def _by_role(self) -> dict[Role, Graph]:
+        return {graph.role: self.graphs[name] for name, graph in self.spec.graphs.items()}
+
+    def _first_view(self, viewer: Viewer) -> View:
+        return (
+            viewer.without_margins() if self.spec.post_processing.trim_margins else viewer.whole()
+        )
+
+    def _zoomed(self, viewer: Viewer, findings: Findings) -> list[Candidate]:
+        """A lesion that was a few pixels wide to the network is segmented again from a crop."""
+        if not (zoom_below := self.spec.post_processing.zoom_below):
+            return findings.candidates
+        covers, kept, zooms = findings.view.covers, list[Candidate](), 0
+        for candidate in sorted(findings.candidates, key=lambda c: -c.region.area):
+            box, closer = candidate.region.box, [candidate]
+            if math.sqrt(box.area / covers.area) < zoom_below and zooms < _MAX_ZOOMS:
+                side, zooms = max(box[2:]) / _ZOOMED_SIDE, zooms + 1
+                view = viewer.of(Box.around(box.centre, side, side).within(covers))
+                found = self._find(viewer, view).candidates
+                closer = [c for c in found if _overlap(c.region, candidate.region)] or closer
+                # Two fragments may turn out to be one lesion.
+                closer = [c for c in closer if not any(_overlap(c.region, k.region) for k in kept)]
+            kept += closer
+        return kept
+
+
+def _overlap(first: Region, second: Region) -> bool:
+    if (shared := first.box.within(second.box)).is_empty:
+        return False
+    ours, theirs = (r.mask[shared.relative_to(r.box).slices] for r in (first, second))
+    return bool((ours & theirs).any())

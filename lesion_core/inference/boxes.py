@@ -1,39 +1,41 @@
 """The boxes pipeline, or weak branch: a detector, then GrabCut and ConvCRF in each box."""
 
-import numpy as np
+from dataclasses import replace
+from functools import partial
 
-from lesion_core.inference.base import Pipeline, Segmentation
-from lesion_core.inference.confidence import certainty_of_boxes
-from lesion_core.inference.detection import Detection, attention_maps, detections, run_detector
-from lesion_core.inference.refinement import refine
+from lesion_core.inference.base import Candidate, Findings, Pipeline
+from lesion_core.inference.detection import Detection, attention_maps, detections
+from lesion_core.inference.refine import refine
+from lesion_core.inference.views import View, Viewer
+from lesion_core.spec.model import Refinement
 from lesion_core.types.geometry import Box
 from lesion_core.types.image import RgbImage
 
 
 class BoxesPipeline(Pipeline):
-    def _find(self, picture: RgbImage) -> Segmentation:
-        outputs = run_detector(self.graphs["network"], self.spec, picture)
-        return self._refine(
-            picture, detections(outputs, self.spec, picture), attention_maps(outputs)
-        )
+    @property
+    def stage_names(self) -> tuple[str, ...]:
+        return self._settings.stages
 
-    def _outline(self, picture: RgbImage, boxes: list[Box]) -> Segmentation:
-        return self._refine(picture, [Detection(box, 1.0) for box in boxes])
+    def _find(self, viewer: Viewer, view: View) -> Findings:
+        outputs = self._by_role["image"](image=view.pixels[None])
+        found = [self._refined(viewer.image, d) for d in detections(outputs, self.spec, view)]
+        return Findings(view, found, attention_maps(outputs, view, viewer.image.size))
 
-    def _refine(
-        self, picture: RgbImage, found: list[Detection], attention: np.ndarray | None = None
-    ) -> Segmentation:
-        settings = self.spec.refinement
-        assert settings
-        refined = [refine(picture, detection, settings, self.graphs["crf"]) for detection in found]
-        size = picture.size
-        return Segmentation(
-            size,
-            [lesion.region(settings.stop_after) for lesion in refined],
-            attention=attention,
-            certainty=certainty_of_boxes(score for _, score in found),
-            make_stages=lambda: {
-                stage: Segmentation(size, [lesion.region(stage) for lesion in refined])
-                for stage in settings.stages
-            },
+    def _segment_boxes(self, viewer: Viewer, boxes: list[Box]) -> Findings:
+        found = [self._refined(viewer.image, Detection(box)) for box in boxes]
+        return Findings(self._first_view(viewer), found)
+
+    def _refined(self, image: RgbImage, found: Detection) -> Candidate:
+        refined = refine(image, found, self._settings, self._by_role["refiner"])
+        region = replace(
+            refined.region(self._settings.stop_after),
+            lesion_class=self.spec.classes[0],
+            make_stages=partial(refined.regions, self.stage_names),
         )
+        return Candidate(region, found.evidence)
+
+    @property
+    def _settings(self) -> Refinement:
+        assert self.spec.refinement
+        return self.spec.refinement

@@ -1,85 +1,118 @@
 """The dense pipeline: a network that scores every pixel."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from lesion_core.inference.base import Pipeline, Segmentation
-from lesion_core.inference.confidence import certainty
-from lesion_core.inference.gate import is_present
-from lesion_core.inference.regions import Region, confine, find_regions
-from lesion_core.inference.tiles import blend_tiles
+from lesion_core.inference.base import Candidate, Findings, Pipeline
+from lesion_core.inference.confidence import logit
+from lesion_core.inference.regions import components, confine, split_by_class, upsampled
+from lesion_core.inference.tiling import blend_tiles
+from lesion_core.inference.views import View, Viewer
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import RgbImage, resize
 
-BOXED_SIZE = Size(128, 128)
-# Skin shown on each side of a given box, as a share of the box.
+PROMPT_SIZE = Size(128, 128)
+# Skin shown on each side of a given box, as a fraction of the box.
 _CONTEXT = 0.3
-# How far a learnt outline may leave its box, which a hand may have drawn too tight.
+# How far a prompted mask may leave its box, which may have been drawn too tight.
 _LEEWAY = 0.12
 # No network is trained on a covered lens, and a black frame looks like one large lesion.
 _BLANK_LEVELS = 1.5
 _SURE = 10
+_CLEAR, _AS_GOOD = 0.0, 0.5  # in logits of the predicted IoU
+
+
+class _Prediction(NamedTuple):
+    logits: np.ndarray
+    classes: np.ndarray | None = None  # a plane of logits for each
+    presence: float = _SURE
+    region_scores: np.ndarray | None = None  # coarse planes: a region's presence, and its IoU
 
 
 def surroundings(box: Box) -> Box:
     return box.padded(box.width * _CONTEXT, box.height * _CONTEXT)
 
 
-def _enlarged(logits: np.ndarray, size: Size) -> np.ndarray:
-    """Cubic, because straight lines between coarse logits would show as corners at full size."""
-    return cv2.resize(logits[0, 0], size, interpolation=cv2.INTER_CUBIC)
-
-
 class DensePipeline(Pipeline):
-    def _find(self, picture: RgbImage) -> Segmentation:
-        size = picture.size
-        logits, presence = self._logits(picture)
-        regions = self._regions(logits, size.frame, size)
-        found = regions and is_present(presence, regions[0].box, size, self.spec.post_processing)
-        return Segmentation(size, regions if found else [], certainty=certainty(logits[::2, ::2]))
+    def _find(self, viewer: Viewer, view: View) -> Findings:
+        prediction = self._tiled(viewer.image) if self.spec.tile_scale else self._run(view.pixels)
+        threshold = self.spec.post_processing.presence_threshold
+        found = self._candidates(prediction, view.covers, viewer.image.size, threshold)
+        return Findings(view, list(found))
 
-    def _outline(self, picture: RgbImage, boxes: list[Box]) -> Segmentation:
-        outlined = [self._inside(picture, box) for box in boxes]
-        regions = [region for regions, _ in outlined for region in regions]
-        return Segmentation(
-            picture.size, regions, certainty=min((c for _, c in outlined), default=0)
+    def _segment_boxes(self, viewer: Viewer, boxes: list[Box]) -> Findings:
+        found = [candidate for box in boxes for candidate in self._inside(viewer.image, box)]
+        return Findings(self._first_view(viewer), found)
+
+    def _inside(self, image: RgbImage, box: Box) -> list[Candidate]:
+        """Whoever gives a box says that it holds a lesion, so its presence is not asked for."""
+        pixels, covers = image.crop(surroundings(box))
+        if prompt := self._by_role.get("prompt"):
+            corners = np.array([box.mapped(covers, PROMPT_SIZE.frame).corners], np.float32)
+            outputs = prompt(image=resize(pixels, PROMPT_SIZE)[None], box=corners)
+            prediction = _Prediction(upsampled(outputs["logits"][0, 0], PROMPT_SIZE))
+            box = box.padded(box.width * _LEEWAY, box.height * _LEEWAY)
+        elif self.spec.tile_scale:
+            prediction = self._tiled(RgbImage(pixels, Size(*map(round, covers[2:]))))
+        else:
+            prediction = self._run(resize(pixels, self.spec.input_size))
+        logits = confine(
+            prediction.logits, box.mapped(covers, Size.of(prediction.logits.shape).frame)
+        )
+        return list(
+            self._candidates(prediction._replace(logits=logits), covers, image.size, -math.inf)
         )
 
-    def _inside(self, picture: RgbImage, box: Box) -> tuple[list[Region], float]:
-        """Whoever gives a box says that there is a lesion, so the gate is not asked."""
-        pixels, covers = picture.crop(surroundings(box))
-        if "boxed" in self.graphs:
-            corners = np.array([box.mapped(covers, BOXED_SIZE.frame).corners], np.float32)
-            outputs = self.graphs["boxed"](image=resize(pixels, BOXED_SIZE)[None], box=corners)
-            logits = _enlarged(outputs["logits"], BOXED_SIZE)
-            box = box.padded(box.width * _LEEWAY, box.height * _LEEWAY)
-        else:
-            logits, _ = self._logits(RgbImage(pixels, Size(*map(round, covers[2:]))))
-        logits = confine(logits, box.mapped(covers, Size.of(logits.shape).frame))
-        return self._regions(logits, covers, picture.size), certainty(logits[::2, ::2])
+    def _candidates(
+        self, prediction: _Prediction, covers: Box, size: Size, threshold: float
+    ) -> Iterator[Candidate]:
+        rules, logits = self.spec.post_processing, prediction.logits
+        scores = {}
+        if prediction.region_scores is not None:
+            planes = (
+                cv2.resize(plane, Size.of(logits.shape)) for plane in prediction.region_scores
+            )
+            scores = dict(zip(("region_presence", "iou"), planes, strict=True))
+        found = []
+        for part in components(logits, rules.min_area * self.spec.input_size.frame.area):
+            evidence = {name: part.mean(plane) for name, plane in scores.items()}
+            evidence |= {"presence": prediction.presence, "certainty": logit(part.expected_iou)}
+            found.append((part, evidence))
+        best = max((evidence.get("iou", math.inf) for _, evidence in found), default=0)
+        for part, evidence in found:
+            presence = min(prediction.presence, evidence.get("region_presence", math.inf))
+            # The best region may be faint. Beside it, a further one must be clear, or as good.
+            is_clear = evidence.get("iou", math.inf) >= min(_CLEAR, best - _AS_GOOD)
+            if (
+                presence > threshold
+                and is_clear
+                and (region := part.region(covers, size, rules.fill_holes))
+            ):
+                for lesion in split_by_class(region, prediction.classes, covers, self.spec.classes):
+                    yield Candidate(lesion, evidence)
 
-    def _regions(self, logits: np.ndarray, covers: Box, size: Size) -> list[Region]:
-        rules = self.spec.post_processing
-        smallest = rules.min_area * self.spec.input_size.frame.area
-        return find_regions(logits, covers, size, rules, smallest)
+    def _tiled(self, image: RgbImage) -> _Prediction:
+        """Each tile's presence is applied to its own logits."""
 
-    def _logits(self, picture: RgbImage) -> tuple[np.ndarray, float]:
-        """With the gate's answer. Each tile has a gate of its own, which is applied here."""
-        size = self.spec.input_size
-        if not self.spec.tile_scale:
-            return self._run(picture.resized(size))
-        scaled = picture.resized(picture.size.scaled(self.spec.tile_scale))
-        return blend_tiles(scaled, size, self._run_tile), math.inf
+        def run(tile: np.ndarray) -> np.ndarray:
+            logits, classes, presence, _ = self._run(tile)
+            return np.stack([np.minimum(logits, presence), *(() if classes is None else classes)])
 
-    def _run_tile(self, image: np.ndarray) -> np.ndarray:
-        logits, presence = self._run(image)
-        return np.minimum(logits, max(presence, -_SURE))  # a finite value, which blends
+        scaled = image.resized(image.size.scaled(self.spec.tile_scale or 1))
+        planes = blend_tiles(scaled, self.spec.input_size, run)
+        return _Prediction(planes[0], planes[1:] if len(planes) > 1 else None)
 
-    def _run(self, image: np.ndarray) -> tuple[np.ndarray, float]:
-        outputs = self.graphs["network"](image=image[None])
-        logits = _enlarged(outputs["logits"], self.spec.input_size)
-        if cv2.meanStdDev(image)[1].max() < _BLANK_LEVELS:
-            return logits, -math.inf
-        return logits, outputs["presence"].item() if "presence" in outputs else math.inf
+    def _run(self, pixels: np.ndarray) -> _Prediction:
+        outputs, size = self._by_role["image"](image=pixels[None]), self.spec.input_size
+        presence = outputs["presence"].item() if "presence" in outputs else _SURE
+        classes, scores = outputs.get("classes"), outputs.get("region_scores")
+        return _Prediction(
+            upsampled(outputs["logits"][0, 0], size),
+            None if classes is None else np.stack([upsampled(plane, size) for plane in classes[0]]),
+            -_SURE if cv2.meanStdDev(pixels)[1].max() < _BLANK_LEVELS else presence,
+            None if scores is None else scores[0],
+        )

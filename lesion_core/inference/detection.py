@@ -1,47 +1,59 @@
-"""Running the detector graph, for the two pipelines that begin with boxes."""
+"""Reading the detector graph's outputs, for the two pipelines that begin with boxes."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from lesion_core.inference.base import Graph
-from lesion_core.inference.gate import is_present
+from lesion_core.inference.confidence import Evidence, logit
+from lesion_core.inference.regions import resample
+from lesion_core.inference.views import View
 from lesion_core.spec.model import ModelSpec
-from lesion_core.types.geometry import Box
-from lesion_core.types.image import RgbImage
+from lesion_core.types.geometry import Box, Size
 
 _MIN_SCORE = 0.5
 # A box with this much of its area inside a better one is a part of the same lesion.
 _PART = 0.7
+_TEMPERATURE = 3  # scores crowd near 1
 
 
 class Detection(NamedTuple):
     box: Box  # in the original image's pixels
-    score: float
+    score: float = 1
+    presence: float = 0  # the logit for the whole view
+
+    @property
+    def evidence(self) -> Evidence:
+        return {"certainty": logit(self.score) / _TEMPERATURE, "presence": self.presence}
 
 
-def run_detector(graph: Graph, spec: ModelSpec, picture: RgbImage) -> dict[str, np.ndarray]:
-    return graph(image=picture.resized(spec.input_size)[None])
-
-
-def detections(
-    outputs: dict[str, np.ndarray], spec: ModelSpec, picture: RgbImage
-) -> list[Detection]:
-    """The gate says whether there is a lesion. If so, the best box stands whatever its score."""
+def detections(outputs: Mapping[str, np.ndarray], spec: ModelSpec, view: View) -> list[Detection]:
+    """If the presence classifier sees a lesion, the best box stands whatever its score."""
+    if (presence := outputs["presence"].item()) <= spec.post_processing.presence_threshold:
+        return []
     found: list[Detection] = []
     for corners, score in zip(outputs["boxes"].tolist(), outputs["scores"].tolist(), strict=True):
-        if found and (score < _MIN_SCORE or spec.post_processing.single_region):
+        if found and score < _MIN_SCORE:
             break
-        box = Box.from_corners(*corners).mapped(spec.input_size.frame, picture.size.frame)
-        box = Box.from_corners(*map(round, box.corners)).clipped(picture.size)
+        box = Box.from_corners(*corners).mapped(spec.input_size.frame, view.covers)
+        box = Box.from_corners(*map(round, box.within(view.covers).corners))
         if not box.is_empty and not any(_is_part(box, better.box) for better in found):
-            found.append(Detection(box, score))
-    presence, rules = outputs["presence"].item(), spec.post_processing
-    return found if found and is_present(presence, found[0].box, picture.size, rules) else []
+            found.append(Detection(box, score, presence))
+    return found
 
 
-def attention_maps(outputs: dict[str, np.ndarray]) -> np.ndarray | None:
-    return outputs["attention"][0] if "attention" in outputs else None
+def attention_maps(outputs: Mapping[str, np.ndarray], view: View, size: Size) -> np.ndarray | None:
+    """Over the whole image of `size`, and 0 in its margins."""
+    if "attention" not in outputs:
+        return None
+    maps = outputs["attention"][0]
+    if view.covers == size.frame:
+        return maps
+    grid, whole = Size.of(maps.shape[1:]), np.zeros_like(maps)
+    seen = view.covers.mapped(size.frame, grid.frame).snapped().clipped(grid)
+    for target, source in zip(whole, maps, strict=True):
+        target[seen.slices] = resample(source, grid.frame, Size(*map(int, seen[2:])))
+    return whole
 
 
 def _is_part(box: Box, other: Box) -> bool:

@@ -1,47 +1,65 @@
 """The instances pipeline: a detector, then a mask head on each box."""
 
-import cv2
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
-from lesion_core.inference.base import Pipeline, Segmentation
-from lesion_core.inference.confidence import certainty_of_boxes
-from lesion_core.inference.detection import Detection, attention_maps, detections, run_detector
-from lesion_core.inference.regions import Region, confine, filled_box, main_region
+from lesion_core.inference.base import Candidate, Findings, Pipeline
+from lesion_core.inference.confidence import logit
+from lesion_core.inference.detection import Detection, attention_maps, detections
+from lesion_core.inference.regions import components, confine, filled_box, split_by_class, upsampled
+from lesion_core.inference.views import View, Viewer
 from lesion_core.types.geometry import Box, Size
-from lesion_core.types.image import RgbImage
+from lesion_core.types.segmentation import Region
 
 _SMOOTH_SIZE = Size(112, 112)
 
 
 class InstancesPipeline(Pipeline):
-    def _find(self, picture: RgbImage) -> Segmentation:
-        return self._segment(picture, None)
+    @property
+    def stage_names(self) -> tuple[str, ...]:
+        return ("box",)
 
-    def _outline(self, picture: RgbImage, boxes: list[Box]) -> Segmentation:
-        return self._segment(picture, [Detection(box, 1.0) for box in boxes])
+    def _find(self, viewer: Viewer, view: View) -> Findings:
+        return self._segment(view, viewer.image.size, None)
 
-    def _segment(self, picture: RgbImage, given: list[Detection] | None) -> Segmentation:
-        outputs = run_detector(self.graphs["network"], self.spec, picture)
-        found = detections(outputs, self.spec, picture) if given is None else given
-        regions = (self._mask(outputs["features"], d, picture.size, bool(given)) for d in found)
-        return Segmentation(
-            picture.size,
-            [region for region in regions if region],
-            attention=attention_maps(outputs),
-            certainty=certainty_of_boxes(score for _, score in found),
-            make_stages=lambda: {
-                "box": Segmentation(picture.size, [filled_box(*d) for d in found])
-            },
-        )
+    def _segment_boxes(self, viewer: Viewer, boxes: list[Box]) -> Findings:
+        view = self._first_view(viewer)
+        is_seen = all(box.within(view.covers) == box for box in boxes)
+        return self._segment(view if is_seen else viewer.whole(), viewer.image.size, boxes)
+
+    def _segment(self, view: View, size: Size, given: list[Box] | None) -> Findings:
+        outputs = self._by_role["image"](image=view.pixels[None])
+        found = detections(outputs, self.spec, view) if given is None else map(Detection, given)
+        masks = (self._mask(outputs["features"], d, view, size, bool(given)) for d in found)
+        candidates = [candidate for parts in masks for candidate in parts]
+        return Findings(view, candidates, attention_maps(outputs, view, size))
 
     def _mask(
-        self, features: np.ndarray, found: Detection, size: Size, is_given: bool
-    ) -> Region | None:
+        self, features: np.ndarray, found: Detection, view: View, size: Size, is_given: bool
+    ) -> list[Candidate]:
         input_frame = self.spec.input_size.frame
-        corners = np.array([found.box.mapped(size.frame, input_frame).corners], np.float32)
-        outputs = self.graphs["mask"](features=features, box=corners)
-        covers = Box.from_corners(*outputs["covers"][0].tolist()).mapped(input_frame, size.frame)
-        logits = cv2.resize(outputs["logits"][0, 0], _SMOOTH_SIZE, interpolation=cv2.INTER_CUBIC)
+        corners = np.array([found.box.mapped(view.covers, input_frame).corners], np.float32)
+        outputs = self._by_role["mask_head"](features=features, box=corners)
+        covers = Box.from_corners(*outputs["covers"][0].tolist()).mapped(input_frame, view.covers)
+        logits = upsampled(outputs["logits"][0, 0], _SMOOTH_SIZE)
         if is_given:
             logits = confine(logits, found.box.mapped(covers, _SMOOTH_SIZE.frame))
-        return main_region(logits, covers, size, self.spec.post_processing.fill_holes, found.score)
+        largest = next(components(logits), None)
+        if not (
+            largest
+            and (region := largest.region(covers, size, self.spec.post_processing.fill_holes))
+        ):
+            return []
+        region = replace(region, score=found.score, make_stages=partial(_stages, found))
+        evidence = {**found.evidence, "mask_certainty": logit(largest.expected_iou)}
+        classes = outputs["classes"][0] if "classes" in outputs else None
+        return [
+            Candidate(r, evidence)
+            for r in split_by_class(region, classes, covers, self.spec.classes)
+        ]
+
+
+def _stages(found: Detection) -> dict[str, Region]:
+    return {"box": filled_box(found.box, found.score)}

@@ -1,35 +1,99 @@
 """From a small map of logits to regions of the full-size image."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from lesion_core.spec.model import PostProcessing
+from lesion_core.inference.confidence import expected_iou, sigmoid
 from lesion_core.types.geometry import Box, Size
+from lesion_core.types.label_map import LesionClass
 from lesion_core.types.masks import mask_box
+from lesion_core.types.segmentation import Region
 
 _LOGITS_PER_PIXEL = 4
 _BAND_PIXELS = 200_000
+_SMOOTHING = 0.4  # a Gaussian's sigma, in cells of the coarse grid
+_MINOR_CLASS = 0.01  # of a region
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
-    """One lesion's pixels: `mask` covers `box`, and touches its four sides."""
+class Component:
+    """A connected part of a map of logits: `inside` marks it within `window`."""
 
-    box: Box
-    mask: np.ndarray
-    score: float
+    logits: np.ndarray
+    window: Box
+    inside: np.ndarray
+
+    def mean(self, values: np.ndarray) -> float:
+        """Of a map that has the logits' size."""
+        return float(values[self.window.slices][self.inside].mean())
+
+    @property
+    def expected_iou(self) -> float:
+        return expected_iou(self.logits[self.window.slices], self.inside)
+
+    def region(self, covers: Box, size: Size, fill: bool = False) -> Region | None:
+        """In an image of `size`, of which the logits span `covers`. `fill` closes its holes."""
+        logits = self.logits[self.window.slices]
+        score = float(sigmoid(logits[self.inside]).mean())
+        inside, margin = fill_holes(self.inside) if fill else self.inside, np.abs(logits)
+        # Flipping signs removes holes and neighbours, and leaves the border where it was.
+        own = np.where(inside, np.maximum(margin, 1e-3), -margin)
+        return _enlarge(
+            own, self.window.mapped(Size.of(self.logits.shape).frame, covers), size, score
+        )
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+def components(logits: np.ndarray, smallest: float = 0) -> Iterator[Component]:
+    """Those of at least `smallest` pixels, largest first."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    for label in (i + 1 for i in np.argsort(-areas) if areas[i] >= smallest):
+        box = Box(*stats[label, :4].tolist())
+        # The margin holds the uncertain pixels around it.
+        window = box.padded(1 + box.width // 3, 1 + box.height // 3).clipped(Size.of(logits.shape))
+        yield Component(logits, window, labels[window.slices] == label)
+
+
+def upsampled(logits: np.ndarray, size: Size) -> np.ndarray:
+    """Linear, then smoothed. Linear alone leaves corners on a border, and cubic leaves a ripple."""
+    if Size.of(logits.shape) == size:
+        return logits
+    across, down = (_SMOOTHING * side for side in np.divide(size, Size.of(logits.shape)))
+    linear = cv2.resize(logits, size, interpolation=cv2.INTER_LINEAR)
+    return cv2.GaussianBlur(linear, (0, 0), across, None, down, cv2.BORDER_REPLICATE)
+
+
+def split_by_class(
+    region: Region, logits: np.ndarray | None, covers: Box, classes: Sequence[LesionClass]
+) -> list[Region]:
+    """A region for each class in `region`. `logits` has a plane for each, spanning `covers`."""
+    if logits is None:
+        return [replace(region, lesion_class=classes[0])]
+    window, size = (
+        region.box.mapped(covers, Size.of(logits.shape[1:]).frame),
+        Size.of(region.mask.shape),
+    )
+    winners = _argmax(logits, range(len(logits)), window, size)
+    areas = np.bincount(winners[region.mask])
+    if len(major := np.flatnonzero(areas > _MINOR_CLASS * areas.max())) < np.count_nonzero(areas):
+        winners = _argmax(logits, major.tolist(), window, size)
+    parts = ((classes[index], region.mask & (winners == index)) for index in major.tolist())
+    return [
+        replace(
+            region, box=tight.moved(*region.box[:2]), mask=mask[tight.slices], lesion_class=kind
+        )
+        for kind, mask in parts
+        for tight in [mask_box(mask)]
+    ]
 
 
 def fill_holes(mask: np.ndarray) -> np.ndarray:
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     filled = np.zeros(mask.shape, np.uint8)
-    cv2.drawContours(filled, outlines, -1, (1,), cv2.FILLED)
+    cv2.drawContours(filled, contours, -1, (1,), cv2.FILLED)
     return filled.view(bool)
 
 
@@ -41,62 +105,8 @@ def confine(logits: np.ndarray, box: Box) -> np.ndarray:
     return np.minimum(logits, _LOGITS_PER_PIXEL * depth, dtype=np.float32)
 
 
-def find_regions(
-    logits: np.ndarray, covers: Box, size: Size, rules: PostProcessing, smallest: float = 0
-) -> list[Region]:
-    """The lesions, largest first, in logits that span the box `covers` of an image of `size`.
-
-    `smallest` is an area in the logits' own pixels.
-    """
-    grid = Size.of(logits.shape)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
-    areas = stats[1:, cv2.CC_STAT_AREA]
-    kept = [i + 1 for i in np.argsort(-areas) if areas[i] >= smallest]
-    regions = []
-    for label in kept[:1] if rules.single_region else kept:
-        window = Box(*stats[label, :4].tolist()).padded(1, 1).clipped(grid)
-        inside = labels[window.slices] == label
-        score = float(sigmoid(logits[window.slices][inside]).mean())
-        if rules.fill_holes:
-            inside = fill_holes(inside)
-        # Flipping signs removes holes and neighbours, and leaves the outline where it was.
-        margin = np.abs(logits[window.slices])
-        own = np.where(inside, np.maximum(margin, 1e-3), -margin)
-        if region := enlarge(own, window.mapped(grid.frame, covers), size, score):
-            regions.append(region)
-    return regions
-
-
-def main_region(
-    logits: np.ndarray, covers: Box, size: Size, fill: bool, score: float
-) -> Region | None:
-    """The one lesion in logits that were made for a single box."""
-    rules = PostProcessing(single_region=True, fill_holes=fill)
-    return next((replace(r, score=score) for r in find_regions(logits, covers, size, rules)), None)
-
-
 def filled_box(box: Box, score: float) -> Region:
     return Region(box, np.ones((int(box.height), int(box.width)), bool), score)
-
-
-def enlarge(logits: np.ndarray, covers: Box, size: Size, score: float) -> Region | None:
-    """Interpolate before thresholding, for a smooth outline, and only where the lesion is."""
-    target = Box.from_corners(*(round(edge) for edge in covers.corners)).clipped(size)
-    if target.is_empty:
-        return None
-    grid = Size.of(logits.shape).frame
-    mask = np.empty((int(target.height), int(target.width)), bool)
-    # In bands, the interpolated floats stay in the cache, however large the photo is.
-    rows = max(1, _BAND_PIXELS // mask.shape[1])
-    for top in range(0, len(mask), rows):
-        band = mask[top : top + rows]
-        source = target._replace(y=target.y + top, height=len(band)).mapped(covers, grid)
-        np.greater(resample(logits, source, Size.of(band.shape)), 0, out=band)
-    tight = mask_box(mask)
-    if tight.is_empty:
-        return None
-    box = tight._replace(x=target.x + tight.x, y=target.y + tight.y)
-    return Region(box, mask[tight.slices], score)
 
 
 def resample(values: np.ndarray, window: Box, size: Size) -> np.ndarray:
@@ -109,10 +119,29 @@ def resample(values: np.ndarray, window: Box, size: Size) -> np.ndarray:
     return cv2.warpAffine(values, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def paint(regions: list[Region], size: Size) -> np.ndarray:
-    mask = np.zeros((size.height, size.width), bool)
-    for first in regions[:1]:
-        mask[first.box.slices] = first.mask  # reading fresh memory would fault every page twice
-    for region in regions[1:]:
-        mask[region.box.slices] |= region.mask
-    return mask
+def _enlarge(logits: np.ndarray, covers: Box, size: Size, score: float) -> Region | None:
+    """Interpolate before thresholding, for a smooth border, and only where the lesion is."""
+    grid = Size.of(logits.shape).frame
+    occupied = mask_box(logits > 0).padded(1, 1).within(grid).mapped(grid, covers)
+    target = Box.from_corners(*(round(edge) for edge in occupied.corners)).clipped(size)
+    if target.is_empty:
+        return None
+    mask = np.empty((int(target.height), int(target.width)), bool)
+    # In bands, the interpolated floats stay in the cache, however large the photo is.
+    rows = max(1, _BAND_PIXELS // mask.shape[1])
+    for top in range(0, len(mask), rows):
+        band = mask[top : top + rows]
+        source = target._replace(y=target.y + top, height=len(band)).mapped(covers, grid)
+        np.greater(resample(logits, source, Size.of(band.shape)), 0, out=band)
+    tight = mask_box(mask)
+    return None if tight.is_empty else Region(tight.moved(*target[:2]), mask[tight.slices], score)
+
+
+def _argmax(planes: np.ndarray, among: Sequence[int], window: Box, size: Size) -> np.ndarray:
+    """One plane at a time, so that memory does not grow with their number."""
+    best, winners = np.full(size[::-1], -np.inf, np.float32), np.zeros(size[::-1], np.uint8)
+    for index in among:
+        plane = resample(planes[index], window, size)
+        winners[plane > best] = index
+        np.maximum(best, plane, out=best)
+    return winners

@@ -11,8 +11,15 @@ __all__ = ["Counts", "Estimate", "bootstrap_mean", "score_image", "surface_dista
 JACCARD_THRESHOLD = 0.65
 
 
-def score_image(predicted: np.ndarray, reference: np.ndarray) -> tuple[Counts, dict[str, float]]:
-    counts = Counts.of(predicted, reference)
+def score_image(
+    predicted: np.ndarray, reference: np.ndarray, ignored: np.ndarray | None = None
+) -> tuple[Counts, dict[str, float]]:
+    """Any value but 0 is lesion. The `ignored` pixels count in no score."""
+    predicted, reference = (np.asarray(mask, bool) for mask in (predicted, reference))
+    if ignored is not None:
+        ignored = np.asarray(ignored, bool)
+        predicted, reference = predicted & ~ignored, reference & ~ignored
+    counts = Counts.of(predicted, reference, ignored)
     scores = counts.ratios()
     jaccard = scores["jaccard"]
     scores["thresholded_jaccard"] = jaccard if jaccard >= JACCARD_THRESHOLD else 0.0

@@ -17,7 +17,12 @@ class Counts:
     tn: int = 0
 
     @classmethod
-    def of(cls, predicted: np.ndarray, reference: np.ndarray) -> Counts:
+    def of(
+        cls, predicted: np.ndarray, reference: np.ndarray, ignored: np.ndarray | None = None
+    ) -> Counts:
+        """Of two boolean masks, outside the `ignored` pixels."""
+        if ignored is not None:
+            predicted, reference = predicted[~ignored], reference[~ignored]
         tp = int(np.count_nonzero(predicted & reference))
         fp = int(np.count_nonzero(predicted)) - tp
         fn = int(np.count_nonzero(reference)) - tp

@@ -5,23 +5,56 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lesion_core.spec.model import GraphSpec
 from lesion_core.types.geometry import Size
+from lesion_core.types.label_map import IGNORED
 
 _IMAGENET_MEAN = (123.675, 116.28, 103.53)
 _IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
+@dataclass(frozen=True)
+class Targets:
+    """A batch's labels, batch x height x width. The maps made from them have a channel axis."""
+
+    masks: Tensor  # uint8 coverage by any lesion, from 0 to 255
+    classes: Tensor  # uint8: 0 for background, a class's position from 1, or `IGNORED`
+
+    @cached_property
+    def coverage(self) -> Tensor:
+        return self.masks[:, None] / 255
+
+    @cached_property
+    def counted(self) -> Tensor:
+        return (self.classes[:, None] != IGNORED).float()
+
+    @cached_property
+    def has_lesion(self) -> Tensor:
+        return self.masks.flatten(1).amax(1) > 0
+
+    @cached_property
+    def presence_is_known(self) -> Tensor:
+        """0 for an image whose only lesion could be among its ignored pixels."""
+        return torch.maximum(self.has_lesion, self.counted.flatten(1).amin(1))
+
+    def by_class(self, count: int) -> Tensor:
+        """The coverage of each of `count` classes."""
+        positions = torch.arange(1, count + 1, device=self.classes.device).view(-1, 1, 1)
+        return self.coverage * (self.classes[:, None] == positions)
+
+
 class Batch(NamedTuple):
     images: Tensor  # uint8, batch x height x width x 3
-    masks: Tensor  # uint8 coverage from 0 to 255, batch x height x width
+    targets: Targets
     are_tiles: bool = False  # parts of larger images
-    boxed: Sequence[Tensor] = ()  # crops around given boxes: images, masks and the boxes' corners
+    prompted: Sequence[Tensor] = ()  # crops around given boxes: images, masks, classes and corners
 
 
 @dataclass(frozen=True)
@@ -31,6 +64,7 @@ class TorchGraph:
     module: nn.Module
     example_inputs: dict[str, Tensor]
     output_names: tuple[str, ...]
+    spec: GraphSpec
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         device = next(self.module.parameters(), torch.empty(0)).device
@@ -51,7 +85,11 @@ class Network(nn.Module, ABC):
 
     def graphs(self, size: Size) -> dict[str, TorchGraph]:
         image = torch.zeros(1, size.height, size.width, 3, dtype=torch.uint8)
-        return {"network": TorchGraph(self, {"image": image}, self.output_names)}
+        return {
+            "network": TorchGraph(
+                self, {"image": image}, self.output_names, GraphSpec(role="image")
+            )
+        }
 
 
 class PartlyFrozen(nn.Module, ABC):

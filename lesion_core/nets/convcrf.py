@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lesion_core.inference.refinement import CRF_SIZE
+from lesion_core.inference.refine import CRF_SIZE
 from lesion_core.nets.base import TorchGraph
+from lesion_core.spec.model import GraphSpec
 
 WINDOW, ROUNDS = 7, 5
 
@@ -33,7 +34,9 @@ class ConvCRF(nn.Module):
             "unary": torch.zeros(1, 1, height, width),
             "kernels": torch.ones(5),
         }
-        return TorchGraph(self.eval(), inputs, ("logits",))
+        return TorchGraph(
+            self.eval(), inputs, ("logits",), GraphSpec(role="refiner", quantisable=False)
+        )
 
     def forward(self, image: Tensor, unary: Tensor, kernels: Tensor) -> tuple[Tensor]:
         """`kernels`: colour weight, reach and tolerance; then smoothness weight and reach."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lesion_core.nets.base import Batch, normalise
-from lesion_core.nets.dense import DenseNetwork
+from lesion_core.nets.dense import DenseNetwork, DenseOutputs, at_loss_size
 from lesion_core.nets.dsca_modules import (
     ContextAttention,
     DenseConvolution,
@@ -17,8 +17,9 @@ from lesion_core.nets.dsca_modules import (
     separable,
 )
 from lesion_core.nets.losses import soft_dice_loss
-from lesion_core.nets.presence import pool_picture, presence_head
-from lesion_core.spec.model import Record
+from lesion_core.nets.presence import global_pool, presence_head
+from lesion_core.nets.region_scores import RegionScorer
+from lesion_core.spec.records import Record
 
 
 class DscaConfig(Record):
@@ -27,11 +28,15 @@ class DscaConfig(Record):
     widths: tuple[int, int, int, int, int] = (32, 64, 128, 256, 512)
     stride: Literal[1, 2] = 1  # of the first level
     edge_width: int = 8  # channels that each scale brings to MEA
-    gate: bool = False  # a presence gate and our loss, in place of soft Dice alone
+    presence: bool = False  # a presence classifier and our loss, in place of soft Dice alone
+    region_scores: bool = False
+    classes: int = 1
     without: tuple[Literal["dc", "pa", "ca", "mea"], ...] = ()
 
 
-EDGE = DscaConfig(widths=(16, 32, 64, 256, 512), stride=2, edge_width=4, gate=True)
+EDGE = DscaConfig(
+    widths=(16, 32, 64, 256, 512), stride=2, edge_width=4, presence=True, region_scores=True
+)
 
 
 class DscaNet(DenseNetwork):
@@ -58,26 +63,37 @@ class DscaNet(DenseNetwork):
             for width, out in zip(widths[:4], outputs, strict=True)
         )
         self.edges = None if "mea" in without else EdgeAttention(outputs, config.edge_width)
-        self.head = nn.Conv2d(self.edges.width if self.edges else widths[0], 1, 1)
-        self.presence = presence_head(widths[3]) if config.gate else None
-        self.output_names = ("logits", "presence") if config.gate else ("logits",)
+        head_width = self.edges.width if self.edges else widths[0]
+        self.head = nn.Conv2d(head_width, 1, 1)
+        self.presence = presence_head(widths[3]) if config.presence else None
+        self.scorer = RegionScorer(outputs[3], 2 * widths[3]) if config.region_scores else None
+        self.class_head = nn.Conv2d(head_width, config.classes, 1) if config.classes > 1 else None
+        self.name_outputs(
+            presence=self.presence, region_scores=self.scorer, classes=self.class_head
+        )
 
-    def outline_and_presence(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+    def predict(self, images: Tensor) -> DenseOutputs:
         features, skips = normalise(images), []
         for level in self.encoder:
             skips.append(features := level(features))
         features = self.bottom(skips.pop())
-        presence = self.presence(pool_picture(features)) if self.presence else None
+        context = global_pool(features)
         scales: list[Tensor] = []
         for level, skip in zip(reversed(self.decoder), reversed(skips), strict=True):
             features = level(torch.cat([skip, enlarged(features, skip)], 1))
             scales.insert(0, features)
-        return self.head(self.edges(scales) if self.edges else features), presence
+        features = self.edges(scales) if self.edges else features
+        return DenseOutputs(
+            self.head(features),
+            self.presence(context).flatten() if self.presence else None,
+            self.scorer(scales[3], context) if self.scorer else None,
+            self.class_head(features) if self.class_head else None,
+        )
 
-    def loss(self, batch: Batch) -> Tensor:
-        if self.config.gate:
-            return super().loss(batch)
-        return soft_dice_loss(self(batch.images)[0], batch.masks / 255).mean()
+    def mask_loss(self, outputs: DenseOutputs, batch: Batch) -> Tensor:
+        if self.config.presence:
+            return super().mask_loss(outputs, batch)
+        return soft_dice_loss(*at_loss_size(outputs.logits, batch.targets)).mean()
 
 
 def _plain_block(inputs: int, outputs: int) -> nn.Module:

@@ -1,17 +1,23 @@
 """A small pretrained encoder under a depthwise top-down decoder."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import timm
 from torch import Tensor, nn
 from torch.nn import functional
 
 from lesion_core.nets.base import PartlyFrozen
-from lesion_core.nets.presence import pool_picture
+from lesion_core.nets.presence import global_pool
 
-CONTEXT_WIDTH = 96
+CONTEXT_WIDTH, COARSE_WIDTH, FINE_WIDTH = 96, 48, 16
 # The floor keeps plain skin looking plain, and the gain brings a lesion to ImageNet's spread.
 _CONTRAST_FLOOR, _GAIN = 0.04, 1.3
+
+
+class Decoded(NamedTuple):
+    fine: Tensor  # at stride 4
+    coarse: Tensor  # at stride 16
+    context: Tensor  # of the whole image
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 1, groups: int = 1) -> nn.Sequential:
@@ -38,7 +44,7 @@ class _Merge(nn.Module):
 
 
 def _standardise(images: Tensor) -> Tensor:
-    """Each picture against its own mean colour and contrast, which differ by skin and by camera."""
+    """Each image against its own mean colour and contrast, which differ by skin and by camera."""
     pixels = images.float().permute(0, 3, 1, 2).contiguous() / 255
     # Row by row, since one long sum rounds badly; and at a low rank, which FP16 graphs leave alone.
     centred = pixels - pixels.mean(3).mean(2)[:, :, None, None]
@@ -61,9 +67,13 @@ class LightUNet(PartlyFrozen):
         )
         self.top = _convolution(stride32, width)
         self.context = nn.Sequential(nn.Conv2d(2 * width, width, 1), nn.ReLU())
-        levels = (width, stride16, 48, 5), (48, stride8, 16, 3), (16, self.stem_width, 16, 3)
+        levels = (
+            (width, stride16, COARSE_WIDTH, 5),
+            (COARSE_WIDTH, stride8, FINE_WIDTH, 3),
+            (FINE_WIDTH, self.stem_width, FINE_WIDTH, 3),
+        )
         self.merges = nn.ModuleList(_Merge(*level) for level in levels)
-        self.head = nn.Conv2d(16, 1, 1)
+        self.head = nn.Conv2d(FINE_WIDTH, 1, 1)
         self.frozen().requires_grad_(False)
 
     def frozen(self) -> nn.Sequential:
@@ -76,13 +86,11 @@ class LightUNet(PartlyFrozen):
         """Features at a quarter of the size."""
         return self.frozen()(_standardise(images))
 
-    def logits_and_context(self, stem: Tensor) -> tuple[Tensor, Tensor]:
+    def decode(self, stem: Tensor) -> Decoded:
         stages = self.encoder.blocks
         stride8 = stages[2](stem)
         stride16 = stages[4](stages[3](stride8))
         features = self.top(stages[5](stride16))
-        context = self.context(pool_picture(features))
-        features = features + context
-        for merge, skip in zip(self.merges, (stride16, stride8, stem), strict=True):
-            features = merge(features, skip)
-        return self.head(features), context
+        context = self.context(global_pool(features))
+        coarse = self.merges[0](features + context, stride16)
+        return Decoded(self.merges[2](self.merges[1](coarse, stride8), stem), coarse, context)

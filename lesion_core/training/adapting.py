@@ -19,7 +19,9 @@ _SCAN_SIDE, _SIZE_STEP = 256, 32
 _MAX_VIEWS = 32
 
 
-def adapt(recipe: Recipe, facts: Sequence[Facts], is_dense: bool, keep_size: bool) -> Recipe:
+def adapt(
+    recipe: Recipe, facts: Sequence[Facts], is_dense: bool, keep_size: bool, classes: int = 1
+) -> Recipe:
     if not (with_lesions := [image for image in facts if image.lesions]):
         raise UsageError("every training label is empty, so there is nothing to learn")
     size = Size(*(round(median(sides)) for sides in zip(*(f.size for f in facts), strict=True)))
@@ -43,8 +45,14 @@ def adapt(recipe: Recipe, facts: Sequence[Facts], is_dense: bool, keep_size: boo
             "use a dense method, such as fast or dsca"
         )
     subject = "scans" if is_grey else "slides" if tile_scale else "photos"
-    # Where tiles are needed, a box shrunk to the boxed network's input would lose the objects too.
-    network = {k: v for k, v in recipe.network.items() if not (k == "boxed" and tile_scale)}
+    network = {name: value for name, value in recipe.network.items() if name != "classes"}
+    if classes > 1:
+        network["classes"] = classes
+    # The network for boxes knows one class, and would lose objects that need tiles.
+    if tile_scale or classes > 1:
+        network.pop("box_prompt", None)
+    if tile_scale:
+        network.pop("region_scores", None)
     return recipe.model_copy(
         update={
             "network": network,

@@ -1,6 +1,7 @@
 """Cross-validation: each fold's score on its own images, and their mean and spread."""
 
 import statistics
+from collections.abc import Sequence
 from pathlib import Path
 
 from lesion_core.data import Dataset
@@ -9,7 +10,7 @@ from lesion_core.io.images import read_rgb
 from lesion_core.spec.model import ModelSpec
 from lesion_core.training.methods import find_method
 from lesion_core.training.run import Plan
-from lesion_core.training.scoring import name_scores, score
+from lesion_core.training.scoring import name_scores, score, torch_pipeline
 from lesion_core.training.targets import target_of
 from lesion_core.training.weights import load_network
 
@@ -18,15 +19,17 @@ def fold_folder(out: Path, fold: int) -> Path:
     return out / f"fold-{fold + 1}"
 
 
-def score_held_out(plan: Plan, data: Dataset, folder: Path) -> None:
+def score_held_out(plan: Plan, datasets: Sequence[Dataset], folder: Path) -> None:
     """At the images' own size. The result goes into the fold's `model.json`."""
-    spec, target = ModelSpec.read(folder), target_of(find_method(plan.method))
+    spec, target = ModelSpec.read(folder), target_of(find_method(plan.method), plan.classes)
     samples = (
-        (picture, target(item, picture, picture.size))
-        for item in plan.items(data, plan.held_out)
-        for picture in [read_rgb(item.image, spec.decode_size, spec.window)]
+        (image, target(item, image, image.size))
+        for item in plan.items(datasets, "held_out")
+        for image in [read_rgb(item.image, spec.decode_size, spec.window)]
     )
-    scores = name_scores("held_out", spec, *score(load_network(folder), spec, samples))
+    scores = name_scores(
+        "held_out", spec, *score(torch_pipeline(load_network(folder), spec), samples)
+    )
     spec.model_copy(update={"scores": spec.scores | scores}).write(folder)
 
 

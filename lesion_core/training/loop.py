@@ -14,14 +14,14 @@ from torch.utils.data import DataLoader
 
 from lesion_core.errors import LesionError
 from lesion_core.io.files import replacing
-from lesion_core.nets.base import Batch, Network
+from lesion_core.nets.base import Batch, Network, Targets
 from lesion_core.spec.model import ModelSpec
 from lesion_core.training.depthwise import run_depthwise_in_floats
 from lesion_core.training.history import Epoch, best_epoch, write_history
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.run import CHECKPOINT_FILE
 from lesion_core.training.samples import AugmentedBatches, SampleStore
-from lesion_core.training.scoring import name_scores, score
+from lesion_core.training.scoring import name_scores, score, stored_pipeline
 from lesion_core.training.weights import save_weights
 from lesion_core.types.image import RgbImage
 
@@ -38,8 +38,8 @@ class _Objective(nn.Module):
         super().__init__()
         self.network, self.are_tiles = network, are_tiles
 
-    def forward(self, images: Tensor, masks: Tensor, *boxed: Tensor) -> Tensor:
-        return self.network.loss(Batch(images, masks, self.are_tiles, boxed))
+    def forward(self, images: Tensor, masks: Tensor, classes: Tensor, *prompted: Tensor) -> Tensor:
+        return self.network.loss(Batch(images, Targets(masks, classes), self.are_tiles, prompted))
 
 
 class Trainer:
@@ -102,7 +102,7 @@ class Trainer:
 
     def _step(self, step: int, batch: list[Tensor]) -> Tensor:
         for group in self.optimizer.param_groups:
-            group["lr"] = self.recipe.learning_rate * self._share_of_rate(step)
+            group["lr"] = self.recipe.learning_rate * self._rate_factor(step)
         # Networks that sample then draw the same numbers after a resume.
         torch.manual_seed(hash((self.recipe.seed, step, self.accelerator.process_index)))
         self.objective.train()
@@ -114,7 +114,7 @@ class Trainer:
         self._update_average(1 / (1 + self.recipe.averaging * step))
         return loss.detach()
 
-    def _share_of_rate(self, step: int) -> float:
+    def _rate_factor(self, step: int) -> float:
         progress = (step + 1) / (self.total_steps + 1)
         return {
             "cosine": min(progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2),
@@ -131,10 +131,8 @@ class Trainer:
         torch._foreach_lerp_(averaged, current, weight)
 
     def _validate(self) -> tuple[float, float]:
-        # The store holds tiled images at their scale already.
-        spec = self.spec.model_copy(update={"tile_scale": self.spec.tile_scale and 1})
-        samples = ((RgbImage.from_array(image), mask) for image, mask in self.validation)
-        return score(self.average, spec, samples)
+        samples = ((RgbImage.from_array(sample.image), sample) for sample in self.validation)
+        return score(stored_pipeline(self.average, self.spec), samples)
 
     def _save(self) -> None:
         """The checkpoint goes first and holds everything, so a kill can tear nothing."""

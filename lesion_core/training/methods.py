@@ -25,15 +25,15 @@ class Method:
 
 
 _FAST = Recipe(
-    network={"encoder": "mobilenetv3_large_100.ra_in1k"},
-    input_size=Size(224, 160),
+    network={"encoder": "mobilenetv3_large_100.ra_in1k", "region_scores": True},
+    input_size=Size(192, 192),
     epochs=40,
     min_steps=600,
     batch_size=16,
     learning_rate=1.5e-3,
     weight_decay=0.05,
 )
-_PROMPTED = _FAST.model_copy(update={"network": _FAST.network | {"boxed": True}})
+_PROMPTED = _FAST.model_copy(update={"network": _FAST.network | {"box_prompt": True}})
 
 _DSCA = {
     "edge": Recipe(

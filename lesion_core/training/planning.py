@@ -5,17 +5,20 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from lesion_core.data import Dataset, Labelled
+from lesion_core.data import Dataset
 from lesion_core.errors import UsageError
-from lesion_core.spec.model import ModelSpec, find_model
+from lesion_core.spec.folder import installed_models, model_folder
+from lesion_core.spec.model import LabelKind, ModelSpec
 from lesion_core.training.adapting import adapt
 from lesion_core.training.methods import find_method
 from lesion_core.training.recipe import Recipe
-from lesion_core.training.run import Plan
+from lesion_core.training.run import Plan, PlannedDataset
 from lesion_core.training.splitting import Splitter
+from lesion_core.types.label_map import LesionClass
 
 _FINE_TUNING_RATE = 0.5
 _NETWORK_OPTIONS = {"attention": ("full", "weak"), "without": ("dsca",)}
@@ -25,7 +28,7 @@ _NETWORK_OPTIONS = {"attention": ("full", "weak"), "without": ("dsca",)}
 class Planner:
     """`overrides` are fields of the recipe, or of its network."""
 
-    data: Dataset
+    datasets: Sequence[Dataset]
     method: str | None
     preset: str | None
     start_from: str | None
@@ -33,52 +36,97 @@ class Planner:
     folds: int | None
     say: Callable[[str], None]
 
+    def __post_init__(self) -> None:
+        for inner, outer in permutations((data.root for data in self.datasets), 2):
+            if inner.resolve().is_relative_to(outer.resolve()):
+                raise UsageError(
+                    f"{outer} holds the images of {inner} already: give only one of them"
+                )
+
     def plan(self, folder: Path, fold: int = 0) -> Plan:
         return self._resumed(folder) if Plan.exists_in(folder) else self._new(fold)
 
     def _new(self, fold: int) -> Plan:
         recipe, method = self._recipe(), find_method(self._method_name)
         split = self._splitter.split(recipe.seed, fold, self.folds)
-        facts = [self._splitter.inspection.facts[self.data.root / i] for i in split.training]
-        recipe = adapt(recipe, facts, method.pipeline == "dense", "input_size" in self.overrides)
+        facts = [self._splitter.inspection.facts[i] for i in split.training]
+        recipe = adapt(
+            recipe,
+            facts,
+            method.pipeline == "dense",
+            "input_size" in self.overrides,
+            len(self._classes),
+        )
         if "epochs" not in self.overrides:
             steps = math.ceil(len(facts) * recipe.views_per_image / recipe.batch_size)
             epochs = max(
                 recipe.epochs // recipe.views_per_image, math.ceil(recipe.min_steps / steps)
             )
             recipe = recipe.model_copy(update={"epochs": max(1, epochs)})
-        plan = Plan(
-            dataset=self.data.root.resolve(),
-            layout=self.data.layout,
-            dataset_fingerprint="",
+        planned = []
+        for data in self.datasets:
+            parts = {
+                part: [i.relative_to(data.root) for i in images if i.is_relative_to(data.root)]
+                for part, images in split._asdict().items()
+            }
+            own = PlannedDataset.model_validate({"root": data.root.resolve(), **parts})
+            planned.append(
+                own.model_copy(update={"fingerprint": _fingerprint(own, data, method.labels)})
+            )
+        return Plan(
+            datasets=planned,
+            layout=self.datasets[0].layout,
+            classes=self._classes,
             method=self._method_name,
             labels=method.labels,
             recipe=recipe,
-            start_from=find_model(self.start_from).resolve() if self.start_from else None,
+            start_from=self._start_folder,
             folds=self.folds,
-            **split._asdict(),
         )
-        return plan.model_copy(update={"dataset_fingerprint": self._fingerprint(plan)})
 
     def _resumed(self, folder: Path) -> Plan:
         """The run's own plan, once it is clear that the user is not asking for another."""
         plan = Plan.read(folder)
         asked = self.overrides | {"method": self.method or plan.method, "folds": self.folds}
-        asked["layout"] = self.data.layout
+        asked |= {"layout": self.datasets[0].layout, "data sets": len(self.datasets)}
         planned = plan.recipe.network | dict(plan.recipe) | dict(plan)
+        planned["data sets"] = len(plan.datasets)
         for name, value in asked.items():
             if value != planned.get(name):
                 raise UsageError(
                     f"{folder} was started with {name} {planned.get(name)}, not {value}; "
                     f"to train further with other settings, use --from {folder} and a new --out"
                 )
-        if self._fingerprint(plan) != plan.dataset_fingerprint:
-            raise UsageError(f"{self.data.root} does not hold the files that {folder} started on")
-        return plan.model_copy(update={"dataset": self.data.root.resolve()})
+        moved = []
+        for own, data in zip(plan.datasets, self.datasets, strict=True):
+            if _fingerprint(own, data, plan.labels) != own.fingerprint:
+                raise UsageError(f"{data.root} does not hold the files that {folder} started on")
+            moved.append(own.model_copy(update={"root": data.root.resolve()}))
+        return plan.model_copy(update={"datasets": moved})
+
+    @cached_property
+    def _classes(self) -> tuple[LesionClass, ...]:
+        """Of all the data sets, which must agree on each class's name and value."""
+        classes = sorted({lesion_class for data in self.datasets for lesion_class in data.classes})
+        if any(len(set(column)) < len(classes) for column in zip(*classes, strict=True)):
+            listed = ", ".join(f"{value}={name}" for value, name in classes)
+            raise UsageError(
+                f"the data sets number or name their classes differently ({listed}): "
+                "name them with --class, as in --class 1=fibrin"
+            )
+        if len(classes) > 1 and find_method(self._method_name).pipeline == "boxes":
+            raise UsageError(f"{self._method_name} has one class: use fast-weak to keep several")
+        return tuple(classes)
+
+    @cached_property
+    def _start_folder(self) -> Path | None:
+        return (
+            model_folder(self.start_from, installed_models()).resolve() if self.start_from else None
+        )
 
     @cached_property
     def _start(self) -> ModelSpec | None:
-        return ModelSpec.read(find_model(self.start_from)) if self.start_from else None
+        return ModelSpec.read(self._start_folder) if self._start_folder else None
 
     @property
     def _method_name(self) -> str:
@@ -86,7 +134,7 @@ class Planner:
 
     @cached_property
     def _splitter(self) -> Splitter:
-        return Splitter(self.data, find_method(self._method_name).labels, cache(self.say))
+        return Splitter(self.datasets, find_method(self._method_name).labels, cache(self.say))
 
     def _recipe(self) -> Recipe:
         """A starting model brings its network and its size."""
@@ -112,12 +160,10 @@ class Planner:
             (fields["network"] if methods else fields)[option] = value
         return Recipe(**fields)
 
-    def _fingerprint(self, plan: Plan) -> str:
-        return _fingerprint(plan.items(self.data, plan.training + plan.validation + plan.held_out))
 
-
-def _fingerprint(items: Sequence[Labelled]) -> str:
+def _fingerprint(planned: PlannedDataset, data: Dataset, kind: LabelKind) -> str:
     """Of the images' sizes and the labels' content."""
+    items = planned.items(data, kind, "training", "validation", "held_out")
     digest = hashlib.sha256(ascii([item.image.stat().st_size for item in items]).encode())
     for source in dict.fromkeys(item.label.source for item in items):
         digest.update(source.read_bytes())

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from lesion_core.spec.model import Record
+from lesion_core.spec.records import Record
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Window
 
@@ -23,5 +23,10 @@ class Recipe(Record):
     tile_scale: float | None = None  # train on crops of the images at this scale
     views_per_image: int = 1  # in an epoch
     window: Window | None = None
-    averaging: float = 0.08  # the weights are averaged over about this share of the steps so far
+    averaging: float = 0.08  # the weights are averaged over about this fraction of the steps so far
     seed: int = 0
+
+    @property
+    def has_scenes(self) -> bool:
+        """Whether it trains on whole photos in every framing."""
+        return self.augmentation == "photos" and not self.tile_scale

@@ -1,12 +1,12 @@
 """Training samples: decoded once, kept small on disk, and augmented as they are drawn."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset
 
@@ -14,31 +14,16 @@ from lesion_core.data import Labelled
 from lesion_core.errors import ImageError
 from lesion_core.io.images import read_rgb
 from lesion_core.parallel import each_image
-from lesion_core.spec.model import SHARED_DECODE_SIZE
-from lesion_core.training.augment import geometric, photometric
-from lesion_core.training.augment.box_prompts import boxed_view
-from lesion_core.training.augment.geometric import Sample
+from lesion_core.training.augment.box_prompts import prompted_view
+from lesion_core.training.augment.geometric import random_tile
+from lesion_core.training.augment.policies import POLICIES, Policy
+from lesion_core.training.augment.sample import Sample
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.targets import Target
 from lesion_core.types.geometry import Size
 
-# Close-ups need more pixels than the network's input has.
-_SPARE_RESOLUTION = 1.5
-
-
-class Steps(NamedTuple):
-    view: Callable[[Sample, Size, np.random.Generator], Sample]
-    whole_view: Callable[[Sample, Size, np.random.Generator], Sample]  # to draw a box in
-    camera: Callable[[Sample, np.random.Generator], Sample] = lambda sample, _: sample
-
-
-AUGMENTATIONS = {
-    "photos": Steps(geometric.random_view, geometric.whole_view, photometric.random_camera),
-    "scans": Steps(geometric.upright_view, geometric.upright_view, photometric.random_scanner),
-    "slides": Steps(geometric.whole_view, geometric.whole_view, photometric.random_microscope),
-    "turns": Steps(geometric.whole_view, geometric.whole_view),
-    "tilts": Steps(geometric.tilted_view, geometric.tilted_view),
-}
+# Close-ups and sharp background crops need more pixels than the network's input has.
+_SPARE_RESOLUTION, _MIN_STORED_SIDE = 1.5, 448
 
 
 @dataclass(frozen=True)
@@ -50,8 +35,15 @@ class SampleStore:
 
     def fill(self, items: Sequence[Labelled], target: Target, recipe: Recipe) -> None:
         def store(index: int) -> None:
-            layers = np.dstack(_decode(items[index], target, recipe))
-            np.save(self.folder / f"{index}.npy", layers)
+            sample = _decode(items[index], target, recipe)
+            planes = (
+                sample.image.reshape(3, *sample.mask.shape),
+                sample.mask[None],
+                sample.classes[None],
+            )
+            # `np.save` would report a full disk without its cause.
+            header = np.array(sample.mask.shape, np.int32).tobytes()
+            self._path(index).write_bytes(header + np.concatenate(planes).tobytes())
 
         self.folder.mkdir(parents=True, exist_ok=True)
         for _, outcome in each_image(store, range(self.count)):
@@ -59,24 +51,40 @@ class SampleStore:
                 raise outcome
 
     def __getitem__(self, index: int) -> Sample:
-        return Sample(*map(np.ascontiguousarray, self.mapped(index)))
-
-    def mapped(self, index: int) -> Sample:
-        """Read only where it is used."""
-        layers = np.load(self.folder / f"{index}.npy", mmap_mode="r")
-        return Sample(layers[..., :3], layers[..., 3])
+        """Mapped into memory, so that a tile reads only its own part."""
+        stored = np.asarray(np.memmap(self._path(index), np.uint8, "r"))
+        height, width = stored[:8].view(np.int32)
+        planes = stored[8:].reshape(5, height, width)
+        return Sample(planes[:3].reshape(height, width, 3), planes[3], planes[4])
 
     def __iter__(self) -> Iterator[Sample]:
         return (self[index] for index in range(self.count))
 
+    def augmented(self, index: int, recipe: Recipe, random: Generator) -> Sample:
+        """A random view of a sample, at the input size."""
+        sample, size = self[index], recipe.input_size
+        if recipe.tile_scale:
+            sample = random_tile(sample, size, random)
+        return policy_of(recipe)(
+            sample, size, random, lambda: self[int(random.integers(self.count))]
+        )
+
+    def _path(self, index: int) -> Path:
+        return self.folder / f"{index}.bin"
+
+
+def policy_of(recipe: Recipe) -> Policy:
+    return POLICIES[recipe.augmentation or "photos"]
+
 
 def _decode(item: Labelled, target: Target, recipe: Recipe) -> Sample:
-    limit = Size(*map(max, recipe.input_size.scaled(_SPARE_RESOLUTION), SHARED_DECODE_SIZE))
-    picture = read_rgb(item.image, None if recipe.tile_scale else limit, recipe.window)
-    size = Size(*map(min, picture.size, limit))
+    limit = Size(
+        *(max(side, _MIN_STORED_SIDE) for side in recipe.input_size.scaled(_SPARE_RESOLUTION))
+    )
+    image = read_rgb(item.image, None if recipe.tile_scale else limit, recipe.window)
     if recipe.tile_scale:
-        size = picture.size.scaled(recipe.tile_scale)
-    return Sample(picture.resized(size), target(item, picture, size))
+        return target(item, image, image.size.scaled(recipe.tile_scale))
+    return target(item, image, Size(*map(min, image.size, limit)))
 
 
 @dataclass(frozen=True)
@@ -107,26 +115,14 @@ class AugmentedBatches(Dataset[list[Tensor]]):
         random = np.random.default_rng([self.recipe.seed, epoch, first, 1])
         places = range(first, first + self.batch_size)
         indices = order.take(places, mode="wrap") % self.store.count
-        layers = [*zip(*(self._augment(index, random) for index in indices), strict=True)]
-        if self.recipe.network.get("boxed"):
-            chosen = indices[: max(2, self.batch_size // 2)]
-            layers += zip(*(self._boxed(index, random) for index in chosen), strict=True)
+        views = (self.store.augmented(index, self.recipe, random) for index in indices)
+        layers = [*zip(*views, strict=True)]
+        if self.recipe.network.get("box_prompt"):
+            chosen = indices[: max(2, self.batch_size // 3)]
+            layers += zip(*(self._prompted(index, random) for index in chosen), strict=True)
         return [torch.from_numpy(np.stack(layer)) for layer in layers]
 
-    @property
-    def _steps(self) -> Steps:
-        return AUGMENTATIONS[self.recipe.augmentation or "photos"]
-
-    def _augment(self, index: int, random: np.random.Generator) -> Sample:
-        size = self.recipe.input_size
-        if self.recipe.tile_scale:
-            sample = geometric.random_tile(self.store.mapped(index), size, random)
-        else:
-            sample = self.store[index]
-        return self._steps.camera(self._steps.view(sample, size, random), random)
-
-    def _boxed(self, index: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-        sample = self.store[index]
-        turned = self._steps.whole_view(sample, Size.of(sample.mask.shape), random)
-        crop, box = boxed_view(turned, random)
-        return *self._steps.camera(crop, random), np.array(box.corners, np.float32)
+    def _prompted(self, index: int, random: Generator) -> tuple[np.ndarray, ...]:
+        sample, policy = self.store[index], policy_of(self.recipe)
+        crop, box = prompted_view(policy.geometric(sample, sample.size, random), random)
+        return *policy.photometric(crop, random), np.array(box.corners, np.float32)

@@ -4,23 +4,39 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lesion_core.inference import build_pipeline
+from lesion_core.inference import Pipeline, build_pipeline
 from lesion_core.metrics import Counts
 from lesion_core.nets.base import Network
 from lesion_core.spec.model import ModelSpec
+from lesion_core.training.augment.sample import Sample
 from lesion_core.types.image import RgbImage
+from lesion_core.types.label_map import IGNORED
 
 
-def score(
-    network: Network, spec: ModelSpec, samples: Iterable[tuple[RgbImage, np.ndarray]]
-) -> tuple[float, float]:
-    """Mean Jaccard and Dice, against masks of 0 to 255.
-
-    Where the labels are boxes, it is the ellipses in the found and the true boxes that overlap.
-    """
+def torch_pipeline(network: Network, spec: ModelSpec) -> Pipeline:
+    """A detector trained on boxes stops at their ellipses, since its targets are ellipses too."""
     spec = spec.refined(stop_after="ellipse") if spec.refinement else spec
-    pipeline = build_pipeline(spec, network.graphs(spec.input_size))
-    ratios = [Counts.of(pipeline(picture).mask, mask > 127).ratios() for picture, mask in samples]
+    graphs = network.graphs(spec.input_size)
+    described = {name: graph.spec for name, graph in graphs.items()}
+    return build_pipeline(spec.model_copy(update={"graphs": described}), graphs)
+
+
+def stored_pipeline(network: Network, spec: ModelSpec) -> Pipeline:
+    """For a `SampleStore`, which holds tiled images at their scale already."""
+    return torch_pipeline(network, spec.model_copy(update={"tile_scale": spec.tile_scale and 1}))
+
+
+def score(pipeline: Pipeline, samples: Iterable[tuple[RgbImage, Sample]]) -> tuple[float, float]:
+    """Jaccard and Dice: means over images or, with several classes, over their pooled scores."""
+    classes, counts = pipeline.spec.classes, []
+    for image, sample in samples:
+        predicted, ignored = pipeline(image).label_map.classes, sample.classes == IGNORED
+        true = (sample.classes if len(classes) > 1 else 1) * (sample.mask > 127)
+        pairs = ((predicted == c.value, true == n) for n, c in enumerate(classes, 1))
+        counts.append([Counts.of(*pair, ignored if ignored.any() else None) for pair in pairs])
+    by_class = list(zip(*counts, strict=True))
+    pooled = by_class[0] if len(classes) == 1 else [sum(column, Counts()) for column in by_class]
+    ratios = [count.ratios() for count in pooled]
     jaccard, dice = np.mean([(r["jaccard"], r["dice"]) for r in ratios], axis=0).tolist()
     return jaccard, dice
 

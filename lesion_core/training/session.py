@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -13,15 +14,17 @@ from lesion_core.data import Dataset
 from lesion_core.io.files import remove_drafts
 from lesion_core.nets.base import Network
 from lesion_core.spec.model import ModelSpec, Refinement, TrainingData
+from lesion_core.training.calibration import calibrate
 from lesion_core.training.history import Epoch, best_epoch
-from lesion_core.training.label_shapes import learn_post_processing
-from lesion_core.training.looks import usual_looks
 from lesion_core.training.loop import Trainer
 from lesion_core.training.methods import find_method
+from lesion_core.training.ood import ood_statistics
+from lesion_core.training.post_processing import fit_post_processing
 from lesion_core.training.run import CHECKPOINT_FILE, Plan
 from lesion_core.training.samples import SampleStore
+from lesion_core.training.scoring import stored_pipeline
 from lesion_core.training.targets import target_of
-from lesion_core.training.weights import read_weights
+from lesion_core.training.weights import load_network, start_from
 
 _SAMPLES_FOLDER = ".samples"
 
@@ -38,11 +41,11 @@ def make_accelerator() -> Accelerator:
     return Accelerator(cpu=True, mixed_precision="bf16" if native else "no")
 
 
-def train(plan: Plan, data: Dataset, folder: Path, accelerator: Accelerator) -> Epoch:
+def train(plan: Plan, datasets: Sequence[Dataset], folder: Path, accelerator: Accelerator) -> Epoch:
     """Start or continue the run in `folder`, and return its best epoch."""
     say = note if accelerator.is_main_process else lambda message: None
     recipe, samples = plan.recipe, folder / _SAMPLES_FOLDER
-    training, validation = plan.items(data, plan.training), plan.items(data, plan.validation)
+    training, validation = plan.items(datasets, "training"), plan.items(datasets, "validation")
     stores = (
         SampleStore(samples / "training", len(training)),
         SampleStore(samples / "validation", len(validation)),
@@ -56,7 +59,7 @@ def train(plan: Plan, data: Dataset, folder: Path, accelerator: Accelerator) -> 
         with accelerator.main_process_first():
             if accelerator.is_main_process:
                 for store, items in zip(stores, (training, validation), strict=True):
-                    store.fill(items, target_of(find_method(plan.method)), recipe)
+                    store.fill(items, target_of(find_method(plan.method), plan.classes), recipe)
             set_seed(recipe.seed)
             spec, network = _describe(plan, stores, folder), _starting_network(plan, folder)
         if accelerator.is_main_process:
@@ -70,6 +73,8 @@ def train(plan: Plan, data: Dataset, folder: Path, accelerator: Accelerator) -> 
                     f"epoch {epoch.epoch}/{recipe.epochs}  loss {epoch.loss:.3f}  "
                     f"validation Jaccard {epoch.validation_jaccard:.3f}  {epoch.seconds:.0f} s"
                 )
+        if accelerator.is_main_process:
+            _calibrate(folder, stores[1], plan)
         accelerator.wait_for_everyone()
         return best_epoch(trainer.history)
     finally:
@@ -78,11 +83,20 @@ def train(plan: Plan, data: Dataset, folder: Path, accelerator: Accelerator) -> 
             shutil.rmtree(samples, ignore_errors=True)
 
 
+def _calibrate(folder: Path, validation: SampleStore, plan: Plan) -> None:
+    spec = ModelSpec.read(folder)
+    weights = calibrate(stored_pipeline(load_network(folder), spec), validation, plan.recipe)
+    spec.model_copy(update={"calibration": weights}).write(folder)
+
+
 def _describe(plan: Plan, stores: tuple[SampleStore, SampleStore], folder: Path) -> ModelSpec:
     if ModelSpec.exists_in(folder):
         # Graphs in other precisions hold their own copy of the weights, which is about to change.
         spec = ModelSpec.read(folder)
-        graphs = {name: {"fp32": files["fp32"]} for name, files in spec.graphs.items()}
+        graphs = {
+            name: graph.model_copy(update={"files": {"fp32": graph.files["fp32"]}})
+            for name, graph in spec.graphs.items()
+        }
         return spec.model_copy(update={"graphs": graphs})
     method = find_method(plan.method)
     training, validation = stores
@@ -93,15 +107,14 @@ def _describe(plan: Plan, stores: tuple[SampleStore, SampleStore], folder: Path)
         input_size=plan.recipe.input_size,
         window=plan.recipe.window,
         tile_scale=plan.recipe.tile_scale,
-        post_processing=learn_post_processing(
-            (sample.mask > 127 for sample in training),
-            method.pipeline != "boxes",
-            plan.recipe.input_size if plan.recipe.tile_scale else None,
+        classes=plan.classes,
+        post_processing=fit_post_processing(
+            (sample.mask > 127 for sample in training), plan.recipe, method.pipeline != "boxes"
         ),
         refinement=Refinement() if method.pipeline == "boxes" else None,
-        looks=usual_looks(training, validation, plan.recipe),
+        ood_statistics=ood_statistics(training, validation, plan.recipe),
         training_data=TrainingData(
-            name=plan.dataset.name,
+            name=", ".join(data.root.name for data in plan.datasets),
             training_images=training.count,
             validation_images=validation.count,
             labels=method.labels,
@@ -118,6 +131,5 @@ def _starting_network(plan: Plan, folder: Path) -> Network:
         **plan.recipe.network, pretrained=not (resuming or plan.start_from)
     )
     if plan.start_from and not resuming:
-        # A detector has no mask head to give, and a model on tiles takes no boxed network.
-        network.load_state_dict(read_weights(plan.start_from), strict=False)
+        start_from(plan.start_from, network)
     return network

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_core.data import Dataset, Labelled
+from lesion_core.data.duplicates import merge_overlapping
 from lesion_core.data.inspection import Inspection
 from lesion_core.data.splits import group_k_fold, patient_groups
 from lesion_core.errors import ImageError, UsageError, list_some
@@ -17,7 +18,7 @@ _VALIDATION_FOLDS = 7  # one of which validates
 
 
 class Split(NamedTuple):
-    """Images, below the data set's folder."""
+    """Images, by the paths that their data sets have for them."""
 
     training: list[Path]
     validation: list[Path]
@@ -26,33 +27,34 @@ class Split(NamedTuple):
 
 @dataclass
 class Splitter:
-    """Checks the data set the first time that it is needed. `test` is never trained on."""
+    """Pools the data sets, and checks them on first use. No `test` image is ever trained on."""
 
-    data: Dataset
+    datasets: Sequence[Dataset]
     labels: LabelKind
     say: Callable[[str], None]
 
     @cached_property
     def inspection(self) -> Inspection:
         items = [*self._training, *self._validation]
-        inspection = Inspection.of(items, others=self.data.images["test"])
-        if faults := inspection.faults(items):
+        inspection = Inspection.of(items, others=self._tested)
+        by_set = ([i for i in items if i.image.is_relative_to(data.root)] for data in self.datasets)
+        if faults := [fault for own in by_set for fault in inspection.faults(own)]:
             raise ImageError(f"fix or remove these, then start again: {list_some(faults, 20)}")
         return inspection
 
     def split(self, seed: int, fold: int = 0, folds: int | None = None) -> Split:
-        """The data set's own split or, without one or with `folds`, a seeded draw of patients."""
-        tested = self.data.images["test"]
+        """The data sets' own split or, without one or with `folds`, a seeded draw of patients."""
         if self._validation and not folds:
             validation = [item.image for item in self._validation]
-            training = self._without_twins(self._training, [*validation, *tested])
-            return Split(training, self._relative(validation), [])
-        images = self._without_twins([*self._training, *self._validation], tested)
-        twins = map(self._relative, self.inspection.duplicates)
-        groups = patient_groups(images, twins, self.data.layout.patient)
+            if names := [str(data.root) for data in self.datasets if "val" not in data.splits]:
+                self.say(f"With no val split, all of {list_some(names)} is trained on")
+            training = self._without_twins(self._training, [*validation, *self._tested])
+            return Split(training, validation, [])
+        images = self._without_twins([*self._training, *self._validation], self._tested)
+        groups = self._patients(images)
         if len(groups) < (needed := max(3, folds) + (folds == 2) if folds else 2):
             raise UsageError(
-                f"{self.data.root}: this needs at least {needed} different images or patients, "
+                f"{self._name}: this needs at least {needed} different images or patients, "
                 f"and there are {len(groups)}"
             )
         if len(groups) < len(images):
@@ -66,17 +68,37 @@ class Splitter:
 
     @cached_property
     def _training(self) -> list[Labelled]:
-        items = self.data.labelled("train" if "train" in self.data.splits else None, self.labels)
-        if not items:
-            raise UsageError(f"{self.data.root} has no labelled images outside val and test")
+        items = []
+        for data in self.datasets:
+            if not (own := data.labelled("train" if "train" in data.splits else None, self.labels)):
+                raise UsageError(f"{data.root} has no labelled images outside val and test")
+            items += own
         return items
 
     @cached_property
     def _validation(self) -> list[Labelled]:
-        return self.data.labelled("val", self.labels)
+        return [item for data in self.datasets for item in data.labelled("val", self.labels)]
+
+    @property
+    def _tested(self) -> list[Path]:
+        return [image for data in self.datasets for image in data.images["test"]]
+
+    @property
+    def _name(self) -> str:
+        return list_some([data.root for data in self.datasets])
+
+    def _patients(self, images: Sequence[Path]) -> list[list[Path]]:
+        """Each data set's own, joined wherever they share a duplicate."""
+        present = set(images)
+        groups = [[i for i in twins if i in present] for twins in self.inspection.duplicates]
+        for data in self.datasets:
+            if own := [i.relative_to(data.root) for i in images if i.is_relative_to(data.root)]:
+                patients = patient_groups(own, (), data.layout.patient)
+                groups += [[data.root / image for image in group] for group in patients]
+        return sorted(sorted(group) for group in merge_overlapping(groups))
 
     def _without_twins(self, items: Sequence[Labelled], scored: Sequence[Path]) -> list[Path]:
-        """A score means nothing on a picture that was trained on."""
+        """A score means nothing on an image that was trained on."""
         apart, images = set(scored), [item.image for item in items]
         twins = {
             image: next(twin for twin in group if twin in apart)
@@ -89,8 +111,5 @@ class Splitter:
                 f"Left out of training, because it would be scored on them: {list_some(leaks)}"
             )
         if len(leaks) == len(images):
-            raise UsageError(f"{self.data.root}: every training image is also in val or test")
-        return self._relative([image for image in images if image not in twins])
-
-    def _relative(self, images: Sequence[Path]) -> list[Path]:
-        return [image.relative_to(self.data.root) for image in images]
+            raise UsageError(f"{self._name}: every training image is also in val or test")
+        return [image for image in images if image not in twins]

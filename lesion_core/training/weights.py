@@ -32,6 +32,15 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
         raise UsageError(f"{folder / WEIGHTS_FILE} cannot be read: {error}") from None
 
 
+def start_from(folder: Path, network: Network) -> None:
+    """Load the weights that fit. A head that is new, or has other classes, keeps its own."""
+    own = network.state_dict()
+    fitting = {
+        n: t for n, t in read_weights(folder).items() if n in own and t.shape == own[n].shape
+    }
+    network.load_state_dict(fitting, strict=False)
+
+
 def load_network(folder: Path) -> Network:
     spec = ModelSpec.read(folder)
     network = find_method(spec.method).build(**spec.network)

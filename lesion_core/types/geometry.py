@@ -81,6 +81,12 @@ class Box(NamedTuple):
         rows, columns = self.slices
         return Box.from_corners(columns.start, rows.start, columns.stop, rows.stop)
 
+    def moved(self, x: float, y: float) -> Box:
+        return self._replace(x=self.x + x, y=self.y + y)
+
+    def relative_to(self, other: Box) -> Box:
+        return self.moved(-other.x, -other.y)
+
     def padded(self, x: float, y: float) -> Box:
         return Box(self.x - x, self.y - y, self.width + 2 * x, self.height + 2 * y)
 

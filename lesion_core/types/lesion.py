@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from lesion_core.types.geometry import Box
+from lesion_core.types.label_map import LESION, LesionClass
 
 _FOLDING_SIDE = 192
 
@@ -23,6 +24,8 @@ class Lesion:
     area_mm2: float | None
     diameter_mm: float | None
     perimeter_mm: float | None
+    lesion_class: LesionClass = LESION
+    confidence: float = 1  # an estimate of its Jaccard
 
 
 def measure(mask: np.ndarray, box: Box, score: float, mm_per_px: float | None = None) -> Lesion:

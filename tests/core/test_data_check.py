@@ -66,7 +66,7 @@ def test_inverted_masks_are_not_learnt(data, invoke):
 def test_training_reports_a_leak_and_leaves_it_out(data, split):
     leak(data, split)
     said = []
-    training, _, _ = Splitter(Dataset(data), "masks", said.append).split(seed=0)
+    training, _, _ = Splitter([Dataset(data)], "masks", said.append).split(seed=0)
     assert len(training) == 7
     assert f"synthetic_3.jpg (the same as {data / split}/images/other.jpg)" in said[0]
 
@@ -99,7 +99,7 @@ def test_folds_hold_out_each_image_once_with_its_patient_and_its_twins(tmp_path,
         save(tmp_path / "images" / name, image)
         save(tmp_path / "masks" / name, mask)
     write_dataset(tmp_path / "test", dermoscopy, range(50, 52))
-    splitter = Splitter(Dataset(tmp_path), "masks", lambda _: None)
+    splitter = Splitter([Dataset(tmp_path)], "masks", lambda _: None)
     splits = [splitter.split(seed, fold, 4) for fold in range(4)]
     assert (
         len({i for d in splits for i in d.held_out}) == sum(len(d.held_out) for d in splits) == 24

@@ -8,7 +8,7 @@ import pytest
 
 from lesion_core.commands import train
 from lesion_core.data import Dataset
-from lesion_core.inference.tiles import blend_tiles
+from lesion_core.inference.tiling import blend_tiles
 from lesion_core.spec.model import ModelSpec
 from lesion_core.synthetic import dermoscopy
 from lesion_core.training.planning import Planner
@@ -46,8 +46,8 @@ def write(tmp_path, save):
 @pytest.mark.parametrize("shape", [(20, 30), (64, 96), (65, 97), (300, 211)])
 def test_blended_tiles_cover_the_image_without_a_seam(shape):
     image = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
-    blended = blend_tiles(image, Size(96, 64), lambda tile: tile[..., 0].astype(np.float32))
-    np.testing.assert_allclose(blended, image[..., 0], atol=0.01)
+    blended = blend_tiles(image, Size(96, 64), lambda tile: tile.transpose(2, 0, 1))
+    np.testing.assert_allclose(blended, image.transpose(2, 0, 1), atol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_the_recipe_follows_from_real_data(
     real_data, tmp_path, name, augmentation, size, tiled, deep
 ):
     recipe = (
-        Planner(Dataset(real_data / name), "dsca", None, None, {}, None, print)
+        Planner([Dataset(real_data / name)], "dsca", None, None, {}, None, print)
         .plan(tmp_path)
         .recipe
     )

@@ -5,7 +5,8 @@ import pytest
 
 from lesion_core.errors import UsageError
 from lesion_core.io.files import replacing
-from lesion_core.spec.model import ModelSpec, bundled_models, find_model
+from lesion_core.spec.model import ModelSpec
+from lesion_edge.bundled import bundled_models, find_model
 
 
 def test_bundled_models_fit_the_budget_and_have_cards():
@@ -19,11 +20,11 @@ def test_bundled_models_fit_the_budget_and_have_cards():
     [
         ({"format_version": 99}, "newer release"),
         ({"input_size": "large"}, "damaged"),
-        ({"graphs": {"network": {"fp32": "../other.onnx"}}}, "damaged"),
+        ({"graphs": {"network": {"role": "image", "files": {"fp32": "../other.onnx"}}}}, "damaged"),
     ],
 )
 def test_a_spec_that_cannot_be_read_says_why(tmp_path, change, cause):
-    content = json.loads((find_model("fast") / "model.json").read_text())
+    content = ModelSpec.read(find_model("fast")).model_dump(mode="json")
     (tmp_path / "model.json").write_text(json.dumps(content | change))
     with pytest.raises(UsageError, match=cause):
         ModelSpec.read(tmp_path)

@@ -2,19 +2,22 @@ import cv2
 import numpy as np
 import pytest
 
-from lesion_core.inference.gate import is_present
-from lesion_core.inference.regions import find_regions, paint
-from lesion_core.spec.model import PostProcessing
+from lesion_core.inference.regions import components, split_by_class, upsampled
 from lesion_core.synthetic import dermoscopy, oral
-from lesion_core.training.label_shapes import learn_post_processing
-from lesion_core.types.geometry import Box, Size
+from lesion_core.training.methods import METHODS
+from lesion_core.training.post_processing import fit_post_processing
+from lesion_core.types.geometry import Size
+from lesion_core.types.label_map import LesionClass
+from lesion_core.types.lesion import measure
+from lesion_core.types.segmentation import Segmentation, paint
 
 Y, X = np.mgrid[:48, :64].astype(np.float32) + 0.5
 RING, DOT = 4 - abs(np.hypot(X - 20, Y - 24) - 10), 3 - np.hypot(X - 52, Y - 10)
 
 
-def regions(logits, size, smallest=0, **rules):
-    return find_regions(logits, size.frame, size, PostProcessing(**rules), smallest)
+def regions(logits, size, smallest=0, fill=False):
+    found = (part.region(size.frame, size, fill) for part in components(logits, smallest))
+    return [region for region in found if region]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -27,7 +30,7 @@ def test_enlarging_only_the_lesions_equals_enlarging_everything(seed):
     assert np.abs(expected[wrong]).max(initial=0) < 0.1
 
 
-def test_an_outline_is_smooth_at_full_size():
+def test_a_border_is_smooth_at_full_size():
     size = Size(3200, 2400)
     mask = paint(regions(15 - np.hypot(X - 32, Y - 24), size), size)
     (outline,), _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
@@ -39,8 +42,7 @@ def test_an_outline_is_smooth_at_full_size():
     ("rules", "count", "centre_is_lesion"),
     [
         ({}, 2, False),
-        ({"single_region": True}, 1, False),
-        ({"fill_holes": True}, 2, True),
+        ({"fill": True}, 2, True),
         ({"smallest": 60}, 1, False),
     ],
 )
@@ -54,29 +56,32 @@ def test_post_processing(rules, count, centre_is_lesion):
 def test_post_processing_follows_from_the_labels():
     skin = [dermoscopy(seed)[1] for seed in range(6)]
     mouth = [oral(seed)[1] for seed in range(6)]
-    for masks, can_show_holes, expected in (
-        (skin, True, (True, True)),
-        (skin, False, (True, False)),
-        (mouth, True, (False, False)),
-    ):
-        rules = learn_post_processing(masks, can_show_holes)
-        assert (rules.single_region, rules.fill_holes) == expected
-        assert rules.centred == rules.single_region
-    assert not learn_post_processing([np.roll(mask, 70, 1) for mask in skin], True).centred
+    recipe = METHODS["fast"].presets["edge"]
+    cases = (skin, True), (skin, False), (mouth, True)
+    filled = [fit_post_processing(masks, recipe, holes).fill_holes for masks, holes in cases]
+    assert filled == [True, False, False]
 
 
-@pytest.mark.parametrize(
-    ("presence", "centred", "found"),
-    [
-        (-0.5, True, [True, False]),
-        (1, True, [True, False]),
-        (4, True, [True, True]),
-        (1, False, [True, True]),
-        (-0.5, False, [False, False]),
-    ],
-)
-def test_a_faint_mark_counts_in_the_middle_only_if_the_labels_were_centred(
-    presence, centred, found
-):
-    boxes, rules = (Box(45, 45, 10, 10), Box(0, 0, 10, 10)), PostProcessing(centred=centred)
-    assert [is_present(presence, box, Size(100, 100), rules) for box in boxes] == found
+@pytest.mark.parametrize("augmentation", ["photos", "scans"])
+def test_only_photos_are_trimmed_and_zoomed(augmentation):
+    recipe = METHODS["fast"].presets["edge"].model_copy(update={"augmentation": augmentation})
+    rules = fit_post_processing([dermoscopy(0)[1]], recipe, True)
+    assert rules.trim_margins == bool(rules.zoom_below) == (augmentation == "photos")
+
+
+def test_the_coarse_grid_leaves_no_ripple_on_a_border():
+    size, logits = Size(3200, 2400), 8 * np.tanh(15 - np.hypot(X - 32, Y - 24))
+    (disc,) = regions(upsampled(logits, Size(256, 192)), size)
+    lesion = measure(disc.mask, disc.box, 1)
+    assert lesion.perimeter_px == pytest.approx(2 * np.pi * 750, rel=0.01)
+    assert lesion.border_irregularity < 0.015
+
+
+def test_classes_divide_a_region_without_gaps_or_slivers():
+    size, classes = Size(640, 480), [LesionClass(value, str(value)) for value in (2, 5, 9)]
+    (disc,) = regions(15 - np.hypot(X - 32, Y - 24), size)
+    sliver = 40 - 40 * np.hypot(X - 32.5, Y - 20.5)
+    parts = split_by_class(disc, np.stack([32 - X, X - 32, sliver / 20]), size.frame, classes)
+    values = Segmentation(size, parts).label_map.classes
+    assert [part.lesion_class.value for part in parts] == [2, 5]
+    assert np.array_equal(values, paint([disc], size) * np.where(np.arange(640) < 320, 2, 5))

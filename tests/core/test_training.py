@@ -1,7 +1,6 @@
 import shutil
 import time
 
-import cv2
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -9,9 +8,7 @@ from safetensors.numpy import load_file
 from lesion_core.commands.train import app
 from lesion_core.data import Dataset
 from lesion_core.spec.model import ModelSpec
-from lesion_core.synthetic import dermoscopy, oral, write_dataset
-from lesion_core.training.augment.geometric import Sample, _plain_view, random_view, whole_view
-from lesion_core.types.geometry import Box, Size
+from lesion_core.synthetic import oral, write_dataset
 from lesion_core.types.masks import lesion_boxes, mask_box
 
 SMALL = ("--size", "96x64", "--batch-size", 4)
@@ -33,27 +30,6 @@ def train(invoke):
         return out
 
     return run
-
-
-def test_views_keep_image_and_mask_together_and_include_plain_skin():
-    image, mask = dermoscopy(0)
-    painted = Sample(np.where(mask[..., None], np.uint8(250), image // 4), mask * np.uint8(255))
-    random = np.random.default_rng(0)
-    views = [random_view(painted, Size(96, 64), random) for _ in range(200)]
-    assert max(((v.image[..., 0] > 150) != (v.mask > 127)).mean() for v in views) < 0.02
-    assert 20 < sum(not view.mask.any() for view in views) < 70
-
-
-def test_most_plain_views_are_as_sharp_as_whole_pictures():
-    def grain(image):
-        return cv2.Laplacian(image, cv2.CV_32F).std()
-
-    skin = np.random.default_rng(0).integers(150, 190, (64, 96, 3), np.uint8)
-    sample, size = Sample(skin, np.zeros((64, 96), np.uint8)), Size(96, 64)
-    random, window = np.random.default_rng(0), Box(0, 0, 32, 21)
-    sharpness = [grain(_plain_view(sample, window, size, random).image) for _ in range(60)]
-    whole = np.median([grain(whole_view(sample, size, random).image) for _ in range(20)])
-    assert 0.5 < np.mean(np.array(sharpness) > whole / 2) < 0.9
 
 
 @pytest.mark.slow
@@ -116,7 +92,7 @@ def test_fine_tuning_relearns_the_post_processing(tmp_path, train):
     spec = ModelSpec.read(
         train(tmp_path / "oral", tmp_path / "run", "--from", "fast", "--epochs", 1)
     )
-    assert (spec.post_processing.single_region, spec.post_processing.fill_holes) == (False, False)
+    assert not spec.post_processing.fill_holes
     assert spec.training_data.fine_tuned_from == "fast"
 
 

@@ -10,10 +10,10 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect, sync_playwright
 
 from lesion_core.io.labels.masks import read_mask
-from lesion_core.spec.model import bundled_models, find_model
 from lesion_core.synthetic import dermoscopy
 from lesion_core.types.geometry import Size
 from lesion_core.types.masks import mask_box
+from lesion_edge.bundled import bundled_models, find_model
 from lesion_edge.commands import segment
 
 pytestmark = pytest.mark.slow

@@ -9,10 +9,10 @@ import pytest
 from gradio_client import Client, handle_file
 from PIL import ExifTags, Image
 
-from lesion_core.spec.model import find_model
 from lesion_core.synthetic import dermoscopy
 from lesion_demo.command import app
 from lesion_edge import encode_mask, example_images
+from lesion_edge.bundled import find_model
 
 pytestmark = pytest.mark.slow
 

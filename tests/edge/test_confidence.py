@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from lesion_core.inference.confidence import certainty, familiarity, learn_looks, look_of
+from lesion_core.inference.confidence import expected_iou
+from lesion_core.inference.ood import familiarity, fit_ood_statistics, ood_features
 from lesion_core.synthetic import dermoscopy, oral
 from lesion_core.types.ellipses import ellipse_depth
 from lesion_core.types.geometry import Box, Size
@@ -36,7 +37,7 @@ def test_a_clear_lesion_is_trusted(bundled):
 
 @pytest.mark.parametrize("draw", [letter, ball_on_grass, grey_scan])
 @pytest.mark.parametrize("box", [None, (100, 60, 120, 120)])
-def test_other_pictures_are_not_trusted(bundled, draw, box):
+def test_other_images_are_not_trusted(bundled, draw, box):
     assert bundled(draw(), box).confidence < 0.3
 
 
@@ -52,14 +53,16 @@ def test_an_empty_answer_has_no_confidence(bundled):
 
 def test_a_soft_edge_is_less_certain_than_a_sharp_one():
     depth = ellipse_depth(Box(20, 20, 60, 40), Size(100, 80))
-    assert certainty(4 * depth) < 0.6 < 0.95 < certainty(200 * depth) <= 1
+    assert (
+        expected_iou(4 * depth, depth > 0) < 0.6 < 0.95 < expected_iou(200 * depth, depth > 0) <= 1
+    )
 
 
-def test_what_is_familiar_follows_from_the_training_pictures():
-    looks = np.array([look_of(oral(seed)[0]) for seed in range(60)])
-    learnt = learn_looks(looks[:50], looks[50:])
-    assert np.median([familiarity(oral(seed)[0], learnt) for seed in range(60, 65)]) == 1
-    assert familiarity(letter(), learnt) == 0
+def test_what_is_familiar_follows_from_the_training_images():
+    features = np.array([ood_features(oral(seed)[0]) for seed in range(60)])
+    statistics = fit_ood_statistics(features[:50], features[50:])
+    assert np.median([familiarity(oral(seed)[0], statistics) for seed in range(60, 65)]) == 1
+    assert familiarity(letter(), statistics) == 0
 
 
 def test_the_command_and_the_table_pass_it_on(fast, tmp_path, save, invoke):

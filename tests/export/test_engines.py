@@ -6,10 +6,10 @@ import shutil
 import numpy as np
 import pytest
 
-from lesion_core.spec.model import bundled_models, find_model
 from lesion_edge import Segmenter, UsageError, example_images
 from lesion_edge.backends import tensorrt
 from lesion_edge.backends.onnx_runtime import OnnxGraph
+from lesion_edge.bundled import bundled_models, find_model
 from lesion_export import command, engines
 from lesion_export.command import app
 

@@ -8,12 +8,13 @@ import torch
 
 from lesion_core.commands import train
 from lesion_core.nets.rcnn import network
-from lesion_core.spec.model import ModelSpec, bundled_models, find_model
+from lesion_core.spec.model import ModelSpec
 from lesion_core.synthetic import dermoscopy
 from lesion_core.training.weights import load_network, save_weights
 from lesion_core.types.geometry import Size
 from lesion_edge import Segmenter, UsageError
 from lesion_edge.backends import load_runtime
+from lesion_edge.bundled import bundled_models, find_model
 from lesion_edge.model_files import ModelFiles
 from lesion_export import exporting
 from lesion_export.command import app
@@ -42,20 +43,11 @@ def test_bundled_graphs_are_static_and_hold_no_weights(name, assert_static):
 
 
 def test_bundled_graphs_match_torch_with_no_lesion_one_and_several(bundled, tmp_path, save):
-    several = shutil.copytree(bundled.folder, tmp_path / "several")
-    anywhere = {"single_region": False, "centred": False}
-    rules = bundled.spec.post_processing.model_copy(update=anywhere)
-    spec = bundled.spec.model_copy(update={"post_processing": rules})
-    spec.write(several)
     images = [save(tmp_path / f"{count}.png", mosaic(count)) for count in range(3)]
-    assert [len(Segmenter(several)(image).lesions) for image in images] == [0, 1, 2]
-    originals = load_network(several).graphs(spec.input_size)
-    assert (
-        compare(
-            spec, originals, load_runtime(ModelFiles(several, spec)).graphs, images
-        ).largest_difference
-        < 1e-4
-    )
+    assert [len(bundled(image).lesions) for image in images] == [0, 1, 2]
+    originals = load_network(bundled.folder).graphs(bundled.spec.input_size)
+    exported = load_runtime(ModelFiles(bundled.folder, bundled.spec)).graphs
+    assert compare(bundled.spec, originals, exported, images).largest_difference < 1e-4
 
 
 @pytest.mark.slow
@@ -150,9 +142,9 @@ def test_other_networks_train_export_match_and_build(
         name
         for name in state
         if name.endswith(("presence.2.bias", "head.bias", "head.0.bias", "logits.bias"))
-        and state[name].numel() == 1
+        and state[name].numel() <= 2
     ]
-    save_weights(state | dict.fromkeys(answers, torch.tensor([9.0])), run)
+    save_weights(state | {name: torch.full_like(state[name], 9) for name in answers}, run)
     result = invoke(app, run, "--out", out, "--images", skin_dataset)
     assert result.exit_code == 0, result.output
     assert not (out / "run.json").exists()

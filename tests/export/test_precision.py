@@ -6,8 +6,8 @@ import onnx
 import pytest
 
 from lesion_core.data import Dataset
-from lesion_core.spec.model import bundled_models, find_model
 from lesion_edge import Segmenter, UsageError, example_images
+from lesion_edge.bundled import bundled_models, find_model
 from lesion_edge.evaluation.scoring import evaluate, model_predictor
 from lesion_edge.model_files import ModelFiles
 from lesion_export import deriving

@@ -1,6 +1,6 @@
 """The `cpu` and `cuda` backends."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import onnxruntime
@@ -75,11 +75,13 @@ def load(
                 raise BackendUnavailableError(message) from error
             raise UsageError(f"the model in {files.folder} cannot be loaded: {error}") from error
 
-    def boxed(**inputs: np.ndarray) -> dict[str, np.ndarray]:
-        """Most runs give no box, and need not wait for this graph to load."""
-        return opened("boxed")(**inputs)
+    def lazily(name: str, /, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        return opened(name)(**inputs)
 
-    return precision, {name: boxed if name == "boxed" else opened(name) for name in graphs}
+    return precision, {
+        name: partial(lazily, name) if graph.lazy else opened(name)
+        for name, graph in files.spec.graphs.items()
+    }
 
 
 def _default_precision(files: ModelFiles, on_gpu: bool) -> Precision:

@@ -18,10 +18,11 @@ from typer import Exit, Option
 
 from lesion_core.console import command, note, printable
 from lesion_core.errors import LesionError, UsageError
-from lesion_core.spec.model import Precision, bundled_models
+from lesion_core.spec.model import Precision
 from lesion_edge.backends import BACKENDS, Backend, BackendUnavailableError, load_runtime
 from lesion_edge.backends.tensorrt import find_device, gpu_name
 from lesion_edge.bench import Case, measure
+from lesion_edge.bundled import bundled_models
 from lesion_edge.model_files import ModelFiles, processor_name
 from lesion_edge.runs.jobs import find_sources
 from lesion_edge.segmenter import example_images

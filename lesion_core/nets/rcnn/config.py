@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from lesion_core.spec.model import Record
+from lesion_core.spec.records import Record
 
 
 class DetectorConfig(Record):
@@ -19,11 +19,12 @@ class DetectorConfig(Record):
     anchor_overlaps: tuple[float, float] = (0.7, 0.3)  # lesion above, background below
     box_head_width: int = 1024
     mask_layers: int = 4
-    mask_context: float = 0  # skin that the mask head sees on each side, as a share of the box
+    mask_context: float = 0  # skin that the mask head sees on each side, as a fraction of the box
 
     candidates: int = 1000  # proposals before suppression
     proposals: int = 200  # and after it
     max_lesions: int = 32
+    classes: int = 1
 
     training_anchors: int = 256
     training_proposals: int = 2000

@@ -9,14 +9,15 @@ from torchvision.models.detection import faster_rcnn, mask_rcnn, roi_heads, rpn
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import MultiScaleRoIAlign, roi_align
 
-from lesion_core.nets.base import Batch, Network, TorchGraph
+from lesion_core.nets.base import Batch, Network, Targets, TorchGraph
 from lesion_core.nets.convcrf import ConvCRF
-from lesion_core.nets.losses import bce_jaccard_loss
-from lesion_core.nets.presence import pool_picture, presence_head, presence_loss
+from lesion_core.nets.losses import bce_jaccard_loss, class_loss
+from lesion_core.nets.presence import global_pool, presence_head, presence_loss
 from lesion_core.nets.rcnn import static_ops
 from lesion_core.nets.rcnn.backbone import AttentionFPN
 from lesion_core.nets.rcnn.coco import start_from_coco
 from lesion_core.nets.rcnn.config import DetectorConfig
+from lesion_core.spec.model import GraphSpec
 from lesion_core.types.geometry import Size
 from lesion_core.types.masks import label_lesions
 
@@ -64,7 +65,7 @@ class Detector(Network):
         maps = [
             functional.interpolate(m, attention[0].shape[2:], mode="bilinear") for m in attention
         ]
-        presence = self.presence(pool_picture(deepest)).flatten()
+        presence = self.presence(global_pool(deepest)).flatten()
         return boxes, scores, presence, atlas, *([torch.cat(maps, dim=1)] if maps else [])
 
     def pool(self, atlas: Tensor, boxes: Tensor, bins: int, size: Size) -> Tensor:
@@ -74,13 +75,13 @@ class Detector(Network):
         )
 
     def loss(self, batch: Batch) -> Tensor:
-        size = Size.of(batch.masks.shape[1:])
+        size = Size.of(batch.images.shape[1:])
         shapes = [(size.height, size.width)] * len(batch.images)
-        targets = [_lesions_in(mask) for mask in batch.masks]
+        targets = [_lesions_in(mask) for mask in batch.targets.masks]
         pyramid, deepest, _ = self.backbone(batch.images)
         # torchvision reads only the last two dimensions of the images.
         proposals, losses = self.rpn(
-            ImageList(batch.masks, shapes), _with_level_6(pyramid), targets
+            ImageList(batch.targets.masks, shapes), _with_level_6(pyramid), targets
         )
         proposals, owners, labels, steps = self.roi_heads.select_training_samples(
             proposals, targets
@@ -91,7 +92,9 @@ class Detector(Network):
         total = (
             sum(losses.values())
             + sum(roi_heads.fastrcnn_loss(logits.float(), deltas.float(), labels, steps))
-            + presence_loss(self.presence(pool_picture(deepest)), has_lesion)
+            + presence_loss(
+                self.presence(global_pool(deepest)), has_lesion, batch.targets.presence_is_known
+            )
         )
         refined = self._decode(deltas.detach().float(), torch.cat(proposals), size)
         found = [
@@ -100,10 +103,13 @@ class Detector(Network):
                 refined.split([len(p) for p in proposals]), owners, labels, targets, strict=True
             )
         ]
-        return total + self._mask_loss(pyramid, found, size)
+        return total + self._mask_loss(pyramid, found, batch.targets)
 
     def _mask_loss(
-        self, pyramid: dict[str, Tensor], found: list[tuple[Tensor, Tensor, Tensor]], size: Size
+        self,
+        pyramid: dict[str, Tensor],
+        found: list[tuple[Tensor, Tensor, Tensor]],
+        targets: Targets,
     ) -> Tensor | float:
         return 0
 
@@ -149,7 +155,10 @@ class MaskRCNN(Detector):
         rows = sum(size.height >> level for level in range(self.config.finest_level, 6))
         features = torch.zeros(1, self.config.width, rows, size.width >> self.config.finest_level)
         inputs = {"features": features, "box": torch.zeros(1, 4)}
-        head = TorchGraph(_MaskGraph(self, size).eval(), inputs, ("logits", "covers"))
+        outputs = ("logits", "covers", *["classes"] * (self.config.classes > 1))
+        head = TorchGraph(
+            _MaskGraph(self, size).eval(), inputs, outputs, GraphSpec(role="mask_head")
+        )
         return Network.graphs(self, size) | {"mask": head}
 
     def with_context(self, boxes: Tensor, size: Size) -> Tensor:
@@ -161,25 +170,39 @@ class MaskRCNN(Detector):
         heads, width = super()._heads(), self.config.width
         heads.mask_roi_pool = _pooler(self.config, _MASK_BINS)
         heads.mask_head = mask_rcnn.MaskRCNNHeads(width, [width] * self.config.mask_layers, 1)
-        heads.mask_predictor = mask_rcnn.MaskRCNNPredictor(width, width, num_classes=1)
+        # As in the dense networks: one plane for the lesion, and one for each of several classes.
+        planes = 1 + self.config.classes * (self.config.classes > 1)
+        heads.mask_predictor = mask_rcnn.MaskRCNNPredictor(width, width, num_classes=planes)
         # torchvision's start suits 91 classes; with one, it gives logits in the hundreds.
         nn.init.normal_(heads.mask_predictor.mask_fcn_logits.weight, std=0.001)
         return heads
 
     def _mask_loss(
-        self, pyramid: dict[str, Tensor], found: list[tuple[Tensor, Tensor, Tensor]], size: Size
+        self,
+        pyramid: dict[str, Tensor],
+        found: list[tuple[Tensor, Tensor, Tensor]],
+        targets: Targets,
     ) -> Tensor:
         """On the refined boxes, which are what the mask head will be given in use."""
-        windows, targets = [], []
+        size, windows, own_masks = Size.of(targets.masks.shape[1:]), [], []
         for boxes, owners, masks in found:
             chosen = torch.randperm(len(boxes))[: max(self.config.training_masks, len(masks))]
             windows.append(self.with_context(boxes[chosen], size))
             indexed = torch.cat([owners[chosen, None], windows[-1]], dim=1)
-            targets.append(roi_align(masks[:, None], indexed, 2 * _MASK_BINS, aligned=True))
-        heads = self.roi_heads
+            own_masks.append(_mask_targets(masks[:, None], indexed))
+        heads, own = self.roi_heads, torch.cat(own_masks)
         pooled = heads.mask_roi_pool(pyramid, windows, [(size.height, size.width)])
-        losses = bce_jaccard_loss(heads.mask_predictor(heads.mask_head(pooled)), torch.cat(targets))
-        return losses.sum() / max(1, len(losses))
+        planes = heads.mask_predictor(heads.mask_head(pooled))
+        losses = bce_jaccard_loss(planes[:, :1], own, _mask_targets(targets.counted, windows))
+        loss = losses.sum() / max(1, len(losses))
+        if (count := self.config.classes) > 1:
+            classes = _mask_targets(targets.by_class(count), windows) * (own > 0)
+            loss = loss + class_loss(planes[:, 1:], classes)
+        return loss
+
+
+def _mask_targets(maps: Tensor, windows: Tensor | list[Tensor]) -> Tensor:
+    return roi_align(maps, windows, 2 * _MASK_BINS, aligned=True)
 
 
 class _MaskGraph(nn.Module):
@@ -189,10 +212,11 @@ class _MaskGraph(nn.Module):
         self.roi_heads, self.size = network.roi_heads, size
         self.pool, self.with_context = network.pool, network.with_context
 
-    def forward(self, features: Tensor, box: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, box: Tensor) -> tuple[Tensor, ...]:
         covers = self.with_context(box, self.size)
         pooled = self.pool(features, covers, _MASK_BINS, self.size)
-        return self.roi_heads.mask_predictor(self.roi_heads.mask_head(pooled)), covers
+        planes = self.roi_heads.mask_predictor(self.roi_heads.mask_head(pooled))
+        return (planes[:, :1], covers, planes[:, 1:]) if planes.shape[1] > 1 else (planes, covers)
 
 
 def _proposal_network(config: DetectorConfig) -> rpn.RegionProposalNetwork:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lesion_core.training.augment.geometric import Sample
+from lesion_core.training.augment.sample import Sample
 
 _Effect = Callable[[np.ndarray, Generator], np.ndarray]
 _LEVELS = np.linspace(0, 1, 256)[:, None]
@@ -40,7 +40,7 @@ def _by_chance(sample: Sample, chances: Mapping[_Effect, float], random: Generat
     for effect, chance in chances.items():
         if random.random() < chance:
             image = effect(image, random)
-    return Sample(image, sample.mask)
+    return sample._replace(image=image)
 
 
 def _tone(image: np.ndarray, random: Generator) -> np.ndarray:
@@ -51,11 +51,12 @@ def _tone(image: np.ndarray, random: Generator) -> np.ndarray:
 def _hair(image: np.ndarray, random: Generator) -> np.ndarray:
     height, width = image.shape[:2]
     drawn, along = image.copy(), np.linspace(0, 1, 16)[:, None]
-    colour = (random.uniform(10, 110) * np.array([1, 0.8, 0.7])).tolist()
-    for _ in range(random.integers(2, 20)):
+    colour = (random.uniform(10, 150) * np.array([1, 0.75, 0.55])).tolist()
+    thickness = 1 + (random.random() < 0.3)
+    for _ in range(random.integers(2, 20 // thickness)):
         start, bend, end = random.uniform(-0.2, 1.2, (3, 2)) * (width, height)
         curve = (1 - along) ** 2 * start + 2 * along * (1 - along) * bend + along**2 * end
-        cv2.polylines(drawn, [curve.astype(np.int32)], False, colour, 1, cv2.LINE_AA)
+        cv2.polylines(drawn, [curve.astype(np.int32)], False, colour, thickness, cv2.LINE_AA)
     opacity = random.uniform(0.4, 1)
     return cv2.addWeighted(drawn, opacity, image, 1 - opacity, 0)
 
@@ -103,7 +104,7 @@ def _dark_corners(sample: Sample, random: Generator) -> Sample:
     radius = np.hypot(x + random.uniform(-0.06, 0.06), y[:, None] + random.uniform(-0.06, 0.06))
     darkness = ((radius - random.uniform(0.65, 0.92)) / random.uniform(0.02, 0.25)).clip(0, 1)
     gain = 1 - darkness * min(1, random.uniform(0.6, 1.2))
-    return Sample(_shade(sample.image, gain), sample.mask * (gain > 0.2))
+    return sample._replace(image=_shade(sample.image, gain), mask=sample.mask * (gain > 0.2))
 
 
 def _bare_glass(sample: Sample, random: Generator) -> Sample:
@@ -114,7 +115,7 @@ def _bare_glass(sample: Sample, random: Generator) -> Sample:
     depth = random.uniform(2, 14) - abs(inland) if random.random() < 0.6 else inland
     kept = (depth / 1.5).clip(0, 1)
     image = sample.image * kept[..., None] + random.uniform(228, 245) * (1 - kept[..., None])
-    return Sample(image.astype(np.uint8), (sample.mask * kept).astype(np.uint8))
+    return sample._replace(image=image.astype(np.uint8), mask=(sample.mask * kept).astype(np.uint8))
 
 
 def _blur(image: np.ndarray, random: Generator) -> np.ndarray:

@@ -21,17 +21,21 @@ def pad_to(pixels: np.ndarray, size: Size) -> np.ndarray:
 def blend_tiles(
     pixels: np.ndarray, tile: Size, run: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Logits for all of `pixels`. A tile counts least at its rim, where it saw least."""
+    """Planes of logits for all of `pixels`. A tile counts least at its rim, where it saw least."""
     padded = pad_to(pixels, tile)
     ramps = (np.hanning(side + 2)[1:-1].astype(np.float32) for side in tile[::-1])
     weight = np.outer(*ramps)
-    total, weights = np.zeros((2, *padded.shape[:2]), np.float32)
+    total, weights = None, np.zeros(padded.shape[:2], np.float32)
     for x, y in product(*map(_starts, Size.of(padded.shape), tile)):
-        place = Box(x, y, *tile).slices
-        total[place] += weight * run(np.ascontiguousarray(padded[place]))
-        weights[place] += weight
+        rows, columns = Box(x, y, *tile).slices
+        planes = run(np.ascontiguousarray(padded[rows, columns]))
+        if total is None:
+            total = np.zeros((len(planes), *weights.shape), np.float32)
+        total[:, rows, columns] += weight * planes
+        weights[rows, columns] += weight
+    assert total is not None
     total /= weights
-    return np.ascontiguousarray(total[Size.of(pixels.shape).frame.slices])
+    return np.ascontiguousarray(total[:, : pixels.shape[0], : pixels.shape[1]])
 
 
 def _starts(length: int, tile: int) -> list[int]:

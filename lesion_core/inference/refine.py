@@ -1,7 +1,8 @@
-"""From one box to one outline, with no learnt weights: zoom, GrabCut, ConvCRF."""
+"""From one box to one mask, with no trained weights: zoom, GrabCut, ConvCRF."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,15 +10,16 @@ import numpy as np
 from lesion_core.inference.base import Graph
 from lesion_core.inference.detection import Detection
 from lesion_core.inference.grabcut import cut_by_colour, cut_from_ellipse, cut_from_rectangle
-from lesion_core.inference.regions import Region, confine, filled_box, main_region, resample
+from lesion_core.inference.regions import components, confine, filled_box, resample
 from lesion_core.spec.model import Refinement
 from lesion_core.types.ellipses import ellipse_depth
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import RgbImage, resize
 from lesion_core.types.masks import mask_box
+from lesion_core.types.segmentation import Region
 
 CRF_SIZE = Size(64, 64)
-_CONTEXT = 0.15  # skin on each side of the box, as a share of it
+_CONTEXT = 0.15  # skin on each side of the box, as a fraction of it
 _SMALLEST_ZOOM = 40
 _FILLS_BOX = 0.85
 _LOGITS_PER_PIXEL = 0.5
@@ -33,22 +35,24 @@ class RefinedBox:
     logits: dict[str, np.ndarray]
 
     def region(self, stage: str) -> Region:
-        """Never empty: a box too small for any outline is its own."""
-        if stage != "box":
-            logits, score = self.logits[stage], self.found.score
-            if region := main_region(logits, self.covers, self.size, False, score):
-                return region
-        return filled_box(*self.found)
+        """Never empty: a box too small for any mask is its own."""
+        largest = None if stage == "box" else next(components(self.logits[stage]), None)
+        if largest and (region := largest.region(self.covers, self.size)):
+            return replace(region, score=self.found.score)
+        return filled_box(self.found.box, self.found.score)
+
+    def regions(self, stages: Iterable[str]) -> dict[str, Region]:
+        return {stage: self.region(stage) for stage in stages}
 
 
-def refine(picture: RgbImage, found: Detection, settings: Refinement, crf: Graph) -> RefinedBox:
+def refine(image: RgbImage, found: Detection, settings: Refinement, crf: Graph) -> RefinedBox:
     margins = found.box.width * _CONTEXT, found.box.height * _CONTEXT
-    pixels, covers = picture.crop(found.box.padded(*margins))
+    pixels, covers = image.crop(found.box.padded(*margins))
     box = found.box.mapped(covers, CRF_SIZE.frame)
     ellipse = ellipse_depth(box, CRF_SIZE) * (math.sqrt(box.area) / 2)
     logits = {"ellipse": ellipse}
     if "grabcut" in settings.stages:
-        zoomed = resize(pixels, _zoom(found.box, picture.size))
+        zoomed = resize(pixels, _zoom(found.box, image.size))
         logits["grabcut"], unary = _colour_evidence(zoomed, box, ellipse, settings)
     if "crf" in settings.stages:
         outputs = crf(
@@ -59,7 +63,7 @@ def refine(picture: RgbImage, found: Detection, settings: Refinement, crf: Graph
         logits["crf"] = confine(outputs["logits"][0, 0], box)
     # A stage that finds nothing, as on a flat colour, leaves the ellipse standing.
     logits = {stage: values if (values > 0).any() else ellipse for stage, values in logits.items()}
-    return RefinedBox(found, covers, picture.size, logits)
+    return RefinedBox(found, covers, image.size, logits)
 
 
 def _zoom(box: Box, size: Size) -> Size:
@@ -73,7 +77,7 @@ def _colour_evidence(
 ) -> tuple[np.ndarray, np.ndarray]:
     """GrabCut's answer, and that answer weighed against what a box implies, as signed distances.
 
-    Outlines are often drawn looser than the pigment, so colour alone cuts too tight. A box adds
+    Masks are often drawn looser than the pigment, so colour alone cuts too tight. A box adds
     that the lesion is compact and touches all four sides. A clear edge overrules compactness.
     """
     zoomed_box = box.mapped(CRF_SIZE.frame, Size.of(zoomed.shape).frame)
@@ -97,11 +101,11 @@ def _largest(mask: np.ndarray) -> np.ndarray:
 
 
 def _explained_variance(image: np.ndarray, mask: np.ndarray) -> float:
-    """The share of the colours' variance that lies between the two sides of the cut."""
+    """The fraction of the colours' variance that lies between the two sides of the cut."""
     if mask.all():
         return 0
-    share, contrast = mask.mean(), image[mask].mean(0) - image[~mask].mean(0)
-    return float(share * (1 - share) * contrast @ contrast / (image.var((0, 1)).sum() + 1))
+    fraction, contrast = mask.mean(), image[mask].mean(0) - image[~mask].mean(0)
+    return float(fraction * (1 - fraction) * contrast @ contrast / (image.var((0, 1)).sum() + 1))
 
 
 def _signed_distance(mask: np.ndarray) -> np.ndarray:
