@@ -10,6 +10,7 @@ from lesion_core.io.images import decode
 from lesion_core.io.labels.masks import encode_mask
 from lesion_core.parallel import each_image
 from lesion_core.results_table import FAILED, ResultsTable, Row, checksum, describe
+from lesion_edge.overlay import draw_overlay, encode_jpeg
 from lesion_edge.runs.jobs import (
     MASK_ENDING,
     OVERLAY_ENDING,
@@ -18,9 +19,8 @@ from lesion_edge.runs.jobs import (
     name_outputs,
     was_corrected,
 )
-from lesion_edge.overlay import draw_overlay, encode_jpeg
-from lesion_edge.segmenter import Segmenter
 from lesion_edge.runs.task import Task
+from lesion_edge.segmenter import Segmenter
 
 
 def segment_files(

@@ -8,8 +8,8 @@ from lesion_core.data import Labelled, Layout
 from lesion_core.data.classes import ClassChoice
 from lesion_core.data.matching import index_beside, is_entry
 from lesion_core.errors import ImageError, UsageError
-from lesion_core.types.geometry import Box
 from lesion_core.io.labels.formats import LABEL_SUFFIXES, read_annotations
+from lesion_core.types.geometry import Box
 from lesion_edge.runs.jobs import find_sources
 
 

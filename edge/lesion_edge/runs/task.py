@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from lesion_core.io.files import path_cell
+from lesion_core.results_table import Row, file_stamp
 from lesion_core.types.geometry import Box
 from lesion_core.types.segmentation import Segmentation
-from lesion_core.results_table import Row, file_stamp
 from lesion_edge.segmenter import Segmenter
 
 

@@ -15,11 +15,11 @@ import numpy as np
 from lesion_core.console import progress_bar
 from lesion_core.errors import ImageError, LesionError, UsageError
 from lesion_core.io.files import draft_beside, path_cell
-from lesion_core.types.geometry import Size
 from lesion_core.parallel import each_image
 from lesion_core.results_table import OUTLINED, ResultsTable, describe
-from lesion_edge.runs.jobs import name_video
+from lesion_core.types.geometry import Size
 from lesion_edge.overlay import draw_overlay
+from lesion_edge.runs.jobs import name_video
 from lesion_edge.runs.task import Task
 from lesion_edge.runs.video.sources import Frame, Video, open_video
 

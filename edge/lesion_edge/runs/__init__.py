@@ -1,0 +1,1 @@
+"""Segmenting folders and videos into a results folder."""
