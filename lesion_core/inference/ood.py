@@ -12,6 +12,10 @@ _THUMBNAIL, _BANDS = Size(96, 64), 3
 _RIDGE = 0.003
 # Familiarity falls from 1 to 0 between these distances. Nearly all training images are within 1.
 _STRANGE = (1.1, 1.6)
+# Among the features, the median Cr and Cb, in tens of levels. Swapping red and blue swaps them.
+_CR, _CB = 4, 7
+_COLOURED = 0.5  # the least difference between the two that counts as a hue
+_SWAPPED = (-0.05, 0.05)  # that difference, over the training images' own
 
 
 def ood_features(pixels: np.ndarray) -> np.ndarray:
@@ -39,12 +43,17 @@ def fit_ood_statistics(training: np.ndarray, validation: np.ndarray) -> str:
 
 
 def familiarity(pixels: np.ndarray, statistics: str | None) -> float:
+    """From 0 to 1. It is 0 for BGR pixels too, which are blue where the training images are red."""
     if not statistics:
         return 1
     features = ood_features(pixels)
     stored = np.frombuffer(b64decode(statistics), "<f2").reshape(-1, len(features))
-    distance = np.linalg.norm((features - stored[0]) @ stored[1:])
-    return float(np.interp(distance, _STRANGE, (1, 0)))
+    mean, whitening = stored[0], stored[1:]
+    own, usual = (float(f[_CR] - f[_CB]) for f in (features, mean))
+    right_hue = np.interp(own / usual, _SWAPPED, (0, 1)) if abs(usual) > _COLOURED else 1
+    return float(
+        right_hue * np.interp(np.linalg.norm((features - mean) @ whitening), _STRANGE, (1, 0))
+    )
 
 
 def _quantiles(planes: np.ndarray, fractions: tuple[float, ...]) -> np.ndarray:

@@ -7,9 +7,17 @@ from safetensors.numpy import load_file
 
 from lesion_core.commands.train import app
 from lesion_core.data import Dataset
+from lesion_core.errors import UsageError
+from lesion_core.io.images import read_rgb
 from lesion_core.spec.model import ModelSpec
-from lesion_core.synthetic import oral, write_dataset
+from lesion_core.synthetic import dermoscopy, oral, write_dataset
+from lesion_core.training.methods import METHODS
+from lesion_core.training.planning import Planner
+from lesion_core.training.targets import target_of
+from lesion_core.types.label_map import LESION
 from lesion_core.types.masks import lesion_boxes, mask_box
+from lesion_edge import Segmenter
+from lesion_export import command as export
 
 SMALL = ("--size", "96x64", "--batch-size", 4)
 
@@ -168,3 +176,64 @@ def test_every_bad_file_is_named_before_training(skin_dataset, tmp_path, invoke,
     assert result.exit_code == 1
     assert "synthetic_0.jpg: not a JPEG" in result.stderr
     assert "synthetic_1.png: it is made for 10x10, but synthetic_1.jpg is 256x192" in result.stderr
+
+
+def planned(tmp_path, *roots):
+    datasets = [Dataset(root) for root in roots]
+    return Planner(datasets, None, None, None, {}, None, print).plan(tmp_path / "run")
+
+
+def test_data_sets_are_pooled_and_none_trains_on_anothers_validation(skin_dataset, tmp_path):
+    write_dataset(tmp_path / "more", dermoscopy, range(10, 15))  # 10 is in the other's val
+    first, second = planned(tmp_path, skin_dataset, tmp_path / "more").datasets
+    assert [len(part) for part in (first.training, first.validation)] == [8, 3]
+    assert [image.stem[-2:] for image in second.training] == ["11", "12", "13", "14"]
+
+
+def test_a_data_set_is_given_once(skin_dataset, tmp_path):
+    for again in (skin_dataset, skin_dataset / "val"):
+        with pytest.raises(UsageError, match="give only one"):
+            planned(tmp_path, skin_dataset, again)
+
+
+@pytest.fixture
+def two_tissues(tmp_path, save):
+    """Each lesion's left part is pale, and class 5; its right is class 2. The top is ignored."""
+
+    def draw(seed):
+        image, mask = dermoscopy(seed)
+        values = mask * np.where(np.arange(256) < mask_box(mask).centre[0], 5, 2).astype(np.uint8)
+        image[values == 5] = image[values == 5] // 3 + (150, 150, 0)
+        values[:12] = 255
+        return image, values
+
+    for seed in range(10):
+        for part, pixels in zip(("images", "masks"), draw(seed), strict=True):
+            save(tmp_path / f"data/{part}/{seed}.png", pixels)
+    return tmp_path / "data", draw(99)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["fast", "full"])
+def test_classes_are_kept_from_masks_to_masks(two_tissues, tmp_path, train, invoke, jaccard, model):
+    data, (image, values) = two_tissues
+    classes = ("--class", "2=dark", "--class", "5=pale", "--keep-classes")
+    run = train(data, tmp_path / "run", "--from", model, "--epochs", 40, *classes)
+    assert invoke(export.app, run).exit_code == 0
+    result = Segmenter(run)(image)
+    assert {lesion.lesion_class for lesion in result.lesions} == {(2, "dark"), (5, "pale")}
+    assert min(jaccard(result.label_map.classes == v, values == v) for v in (2, 5)) > 0.7
+
+
+def test_touching_instances_stay_apart_for_a_detector(tmp_path, save):
+    save(tmp_path / "a.png", dermoscopy(0)[0])
+    for name, columns in (("a_mask", slice(40, 100)), ("a_mask_1", slice(100, 160))):
+        mask = np.zeros((192, 256), bool)
+        mask[50:120, columns] = True
+        save(tmp_path / f"{name}.png", mask)
+    (item,) = Dataset(tmp_path).labelled(None)
+    image = read_rgb(item.image)
+    samples = (
+        target_of(METHODS[name], [LESION])(item, image, image.size) for name in ("fast", "full")
+    )
+    assert [len(lesion_boxes(sample.mask > 127)) for sample in samples] == [1, 2]

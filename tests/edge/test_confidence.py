@@ -41,6 +41,11 @@ def test_other_images_are_not_trusted(bundled, draw, box):
     assert bundled(draw(), box).confidence < 0.3
 
 
+def test_swapped_channels_are_not_trusted(bundled):
+    image = dermoscopy(0)[0]
+    assert bundled(image[..., ::-1]).confidence < 0.3 < CHECK_BELOW < bundled(image).confidence
+
+
 def test_a_box_on_bare_skin_is_not_trusted(bundled):
     image, mask = dermoscopy(0)
     assert bundled(dermoscopy(0, shape=None)[0], mask_box(mask)).certainty < CHECK_BELOW
