@@ -87,8 +87,8 @@ def launch():
 
 @pytest.fixture(scope="session")
 def rows():
-    def read(folder="segmented"):
-        path = Path(folder, "results.csv")
+    def read(folder="segmented", name="results.csv"):
+        path = Path(folder, name)
         with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             return list(csv.DictReader(file))
 

@@ -22,7 +22,7 @@ from lesion_edge.overlay import (
     trace_outlines,
 )
 from lesion_edge.runs.batch import segment_files
-from lesion_edge.runs.jobs import find_photos
+from lesion_edge.runs.sources import find_photos
 from lesion_edge.segmenter import Segmenter, example_images
 
 __all__ = [

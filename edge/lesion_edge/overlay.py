@@ -2,32 +2,56 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from lesion_core.io.images import ImageSource, decode
+from lesion_core.io.labels.masks import class_colour
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import resize
+from lesion_core.types.label_map import LESION
 from lesion_core.types.segmentation import Segmentation
 
 # A light line on a dark one shows on any skin, and needs no colour vision.
-_LINE, _SHADOW = (0, 229, 255), (10, 20, 40)
+_SHADOW = (10, 20, 40)
 _FRACTION_BITS = 4
+_CLASS_OPACITY = 0.25
 # Okabe and Ito's, which differ for colour-blind people too.
 MISSED_COLOUR, EXTRA_COLOUR, SHARED_COLOUR = (0, 114, 178), (230, 159, 0), (255, 255, 255)
+CONFUSED_COLOUR = (204, 121, 167)
 
 
 def draw_overlay(image: ImageSource, result: Segmentation) -> np.ndarray:
-    """An RGB copy of `image` with each lesion's outline. `image` may be a reduced copy."""
-    canvas = decode(image).rgb().pixels.copy()
-    size = Size.of(canvas.shape)
+    """An RGB copy of `image` with each lesion's outline. `image` may be a reduced copy.
+
+    Several classes get their own colours. Pixels that are not square are made so.
+    """
+    decoded = decode(image)
+    pixels = decoded.rgb().pixels
+    size = decoded.scale.undistorted(Size.of(pixels.shape))
+    canvas = pixels.copy() if size == Size.of(pixels.shape) else resize(pixels, size)
+    has_classes, outlines = len(result.classes) > 1, {}
+    for value in sorted({region.lesion_class.value for region in result.regions}):
+        own = replace(result, regions=[r for r in result.regions if r.lesion_class.value == value])
+        colour = class_colour(value if has_classes else LESION.value)
+        outlines[colour] = [
+            ((points - 0.5) * 2**_FRACTION_BITS).astype(np.int32)
+            for points in trace_outlines(own, size)
+        ]
+        if has_classes:  # neighbours share a border, which alone would not say which is which
+            tint(
+                canvas,
+                _resized_mask(result.label_map.classes == value, size),
+                colour,
+                _CLASS_OPACITY,
+            )
     width = max(1, round(max(size) / 500))
-    fixed_point = [
-        ((p - 0.5) * 2**_FRACTION_BITS).astype(np.int32) for p in trace_outlines(result, size)
-    ]
-    for colour, thickness in ((_SHADOW, 2 * width), (_LINE, width)):
-        cv2.polylines(canvas, fixed_point, True, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+    strokes = [(_SHADOW, 2 * width, lines) for lines in outlines.values()]
+    strokes += [(colour, width, lines) for colour, lines in outlines.items()]
+    for colour, thickness, lines in strokes:
+        cv2.polylines(canvas, lines, True, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
     return canvas
 
 
@@ -42,17 +66,24 @@ def trace_outlines(result: Segmentation, size: Size | None = None) -> list[np.nd
     return outlines
 
 
-def draw_errors(pixels: np.ndarray, predicted: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Over RGB `pixels` of any size: missed area in blue, extra area in orange."""
-    predicted, reference = (_shrink_mask(m, Size.of(pixels.shape)) for m in (predicted, reference))
+def draw_errors(
+    pixels: np.ndarray,
+    predicted: np.ndarray,
+    reference: np.ndarray,
+    confused: np.ndarray | None = None,
+) -> np.ndarray:
+    """Over RGB `pixels` of any size: missed in blue, extra in orange, a wrong class in pink."""
+    predicted, reference = (_resized_mask(m, Size.of(pixels.shape)) for m in (predicted, reference))
     canvas = pixels.copy()
     tint(canvas, predicted & reference, SHARED_COLOUR, 0.25)
     tint(canvas, reference & ~predicted, MISSED_COLOUR)
     tint(canvas, predicted & ~reference, EXTRA_COLOUR)
+    if confused is not None:
+        tint(canvas, _resized_mask(confused, Size.of(pixels.shape)), CONFUSED_COLOUR)
     return canvas
 
 
-def _shrink_mask(mask: np.ndarray, size: Size) -> np.ndarray:
+def _resized_mask(mask: np.ndarray, size: Size) -> np.ndarray:
     return resize(mask.view(np.uint8) * np.uint8(255), size) > 127
 
 

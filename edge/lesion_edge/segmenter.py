@@ -1,7 +1,6 @@
 """The Python interface: an image in, its lesions out."""
 
 import hashlib
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,6 +15,7 @@ from lesion_core.io.images import ImageSource, decode
 from lesion_core.spec.model import Precision
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import RgbImage, Window
+from lesion_core.types.scale import Scale
 from lesion_core.types.segmentation import Segmentation
 from lesion_edge.backends import Backend, load_runtime
 from lesion_edge.model_files import ModelFiles
@@ -73,24 +73,19 @@ class Segmenter:
         `frame` counts a DICOM's frames or a TIFF's pages from 1.
         `largest` keeps the largest lesion alone.
         """
-        check_scale(mm_per_px)
+        given = None if mm_per_px is None else Scale.given(mm_per_px)
         boxes = None if box is None else as_boxes(box)
         # A small box needs every pixel; a whole photo only needs as many as the network takes.
         decoded = decode(image, None if boxes else self.spec.decode_size, frame)
         path, window = decoded.path, self.spec.window
         sharper = partial(_decode_again, path, frame, window) if path else None
         result = self._pipeline(decoded.rgb(window), boxes, sharper)
-        result = replace(result, mm_per_px=mm_per_px or decoded.mm_per_px)
+        result = replace(result, scale=given or decoded.scale)
         return result.largest() if largest else result
 
 
 def _decode_again(path: Path, frame: int | None, window: Window | None, size: Size) -> RgbImage:
     return decode(path, size, frame).rgb(window)
-
-
-def check_scale(mm_per_px: float | None) -> None:
-    if mm_per_px is not None and not 0 < mm_per_px < math.inf:
-        raise UsageError(f"millimetres per pixel must be a positive number, not {mm_per_px}")
 
 
 def as_boxes(box: Sequence[float] | Sequence[Sequence[float]]) -> list[Box]:

@@ -4,24 +4,22 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
-from os.path import commonpath
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from lesion_core.data.dataset import Dataset
-from lesion_core.data.labelled import Labelled, MaskFile
+from lesion_core.data.labelled import Labelled
 from lesion_core.data.split_names import split_named
-from lesion_core.errors import ImageError, UsageError
-from lesion_core.io.files import building_folder, fold_name, write_atomically
+from lesion_core.errors import ImageError
+from lesion_core.io.files import building_folder, fold_name, shortened, write_atomically
 from lesion_core.io.images import read_header
 from lesion_core.io.labels.formats import WRITERS
 from lesion_core.io.labels.masks import encode_mask
 from lesion_core.io.labels.polygons import trace_polygon
 from lesion_core.io.labels.shapes import Annotation, Shape, Sheet
 from lesion_core.parallel import each_image
-from lesion_core.results_table import ResultsTable
 from lesion_core.types.geometry import Box
 
 Placed = tuple[Labelled, Path]  # with the image's place in the new data set
@@ -36,16 +34,6 @@ def items_of_dataset(data: Dataset, target: str, boxes: bool) -> list[Placed]:
             is_named = split_named(*place.parent.parts) == split
             placed.append((item, place if is_named or not split else split / place))
     return placed
-
-
-def items_of_results(folder: Path) -> list[Placed]:
-    """What `lesion-segment` wrote. Frames have no file of their own that a tool could open."""
-    rows = [row for row in ResultsTable(folder).earlier.values() if row.mask and not row.frame]
-    if not rows:
-        raise UsageError(f"{folder} holds no masks of single images")
-    root = commonpath([Path(row.image).parent for row in rows])
-    items = (Labelled(Path(row.image), MaskFile(folder / row.mask)) for row in rows)
-    return [(item, item.image.relative_to(root)) for item in items]
 
 
 def convert(
@@ -87,7 +75,8 @@ def _with_distinct_stems(placed: Sequence[Placed]) -> Iterator[Placed]:
     """`a.jpg` and `a.png` would share one label file."""
     taken = set()
     for item, place in placed:
-        names = (place.with_stem(f"{place.stem}-{n}" if n > 1 else place.stem) for n in count(1))
+        stem = shortened(place.stem)
+        names = (place.with_stem(f"{stem}-{n}" if n > 1 else stem) for n in count(1))
         free = next(name for name in names if fold_name(str(name.with_suffix(""))) not in taken)
         taken.add(fold_name(str(free.with_suffix(""))))
         yield item, free

@@ -15,7 +15,7 @@ from lesion_core.errors import UsageError, list_some
 from lesion_core.io.files import find_files, fold_name, is_image
 from lesion_core.io.labels.formats import LABEL_SUFFIXES, UnreadableFileError, read_annotations
 from lesion_core.io.labels.shapes import Annotation
-from lesion_core.results_table import RESULTS_FILE, ResultsTable
+from lesion_core.io.provenance import is_model_table, model_labelled
 from lesion_core.spec.model import LabelKind
 from lesion_core.types.label_map import LesionClass
 
@@ -45,13 +45,12 @@ class Dataset:
                 f'--labels "{pattern}" matches no file in {root}: '
                 "give a folder that holds both the images and the labels"
             )
-        outputs = _outputs_of_models(files)
         pictures = [path for path in files if is_image(path)]
         images, masks = self.layout.sort(root, pictures)
         if not images:
             raise NoImagesError(f"{root}: no images found; {_LAYOUT_HINT}")
         self.remarks: list[str] = []
-        if not self.layout.labels and (passed_over := outputs.intersection(masks)):
+        if not self.layout.labels and (passed_over := model_labelled(masks, files)):
             masks = [mask for mask in masks if mask not in passed_over]
             self.remarks.append(
                 f"{len(passed_over)} masks that lesion-segment wrote are not taken as labels, "
@@ -160,17 +159,11 @@ class Dataset:
                 is_wanted = matches(self.layout.labels, path.relative_to(self.root))
             else:
                 is_wanted = suffix != ".txt" or fold_name(path.stem) in stems
-            if is_wanted and suffix in LABEL_SUFFIXES and not ResultsTable.is_at(path):
+            if is_wanted and suffix in LABEL_SUFFIXES and not is_model_table(path):
                 try:
                     yield from read_annotations(path)
                 except UnreadableFileError as error:
                     self._unreadable[path] = str(error)
-
-
-def _outputs_of_models(files: list[Path]) -> set[Path]:
-    """Scoring a model against its own masks would flatter it."""
-    tables = (path for path in files if path.name == RESULTS_FILE and ResultsTable.is_at(path))
-    return {t.parent / row.mask for t in tables for row in ResultsTable(t.parent).earlier.values()}
 
 
 def _joined(masks: list[Path]) -> list[MaskFile]:

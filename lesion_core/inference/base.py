@@ -104,8 +104,8 @@ class Pipeline(ABC):
         for candidate in sorted(findings.candidates, key=lambda c: -c.region.area):
             box, closer = candidate.region.box, [candidate]
             if math.sqrt(box.area / covers.area) < zoom_below and zooms < _MAX_ZOOMS:
-                side, zooms = max(box[2:]) / _ZOOMED_SIDE, zooms + 1
-                view = viewer.of(Box.around(box.centre, side, side).within(covers))
+                window, zooms = viewer.image.square_around(box, 1 / _ZOOMED_SIDE), zooms + 1
+                view = viewer.of(window.within(covers))
                 found = self._find(viewer, view).candidates
                 closer = [c for c in found if _overlap(c.region, candidate.region)] or closer
                 # Two fragments may turn out to be one lesion.

@@ -57,7 +57,7 @@ class DensePipeline(Pipeline):
             prediction = _Prediction(upsampled(outputs["logits"][0, 0], PROMPT_SIZE))
             box = box.padded(box.width * _LEEWAY, box.height * _LEEWAY)
         elif self.spec.tile_scale:
-            prediction = self._tiled(RgbImage(pixels, Size(*map(round, covers[2:]))))
+            prediction = self._tiled(RgbImage(pixels, Size(*map(round, covers[2:])), image.scale))
         else:
             prediction = self._run(resize(pixels, self.spec.input_size))
         logits = confine(
@@ -102,7 +102,7 @@ class DensePipeline(Pipeline):
             logits, classes, presence, _ = self._run(tile)
             return np.stack([np.minimum(logits, presence), *(() if classes is None else classes)])
 
-        scaled = image.resized(image.size.scaled(self.spec.tile_scale or 1))
+        scaled = image.resized(image.undistorted_size.scaled(self.spec.tile_scale or 1))
         planes = blend_tiles(scaled, self.spec.input_size, run)
         return _Prediction(planes[0], planes[1:] if len(planes) > 1 else None)
 

@@ -1,11 +1,12 @@
 """Finding files, and writing them so that each is whole or absent and has one writer."""
 
+import errno
 import os
 import re
 import shutil
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -13,23 +14,29 @@ from uuid import uuid4
 from lesion_core.errors import UsageError
 
 _LOCK_FILE, _BUILDING = ".lesion-lock", ".lesion-building"
+_MAX_STEM_BYTES = 220
 _IMAGE_SUFFIX = re.compile(
     r"\.(avif|bmp|dcm|dicom|gif|hei[cf]|hif|ima|jfif|jpe|jpe?g|p[bgnp]m|png|tiff?|webp)"
 )
 
 
-def find_images(folder: Path) -> list[Path]:
-    return [path for path in find_files(folder) if is_image(path)]
+def find_images(folder: Path, on_unreadable: Callable[[Path], object] | None = None) -> list[Path]:
+    return [path for path in find_files(folder, on_unreadable) if is_image(path)]
 
 
 def is_image(path: Path) -> bool:
     """By its suffix. Hospitals' exports have none, or end in a number, and are looked into."""
     if path.suffix[1:].isdigit() or not path.suffix:
-        return path.name.upper() != "DICOMDIR" and path.is_file() and is_dicom(path)
+        try:
+            return path.name.upper() != "DICOMDIR" and path.is_file() and is_dicom(path)
+        except PermissionError:
+            return True  # it may be one, so whoever opens it should name it
     return bool(_IMAGE_SUFFIX.fullmatch(path.suffix.lower()))
 
 
 def signature(path: Path) -> bytes:
+    if path.is_fifo():  # opening it would wait for ever
+        raise OSError(errno.ESPIPE, "it is a pipe, not a file", str(path))
     with path.open("rb") as file:
         return file.read(132)
 
@@ -38,11 +45,20 @@ def is_dicom(path: Path) -> bool:
     return signature(path).startswith(b"DICM", 128)
 
 
-def find_files(folder: Path) -> list[Path]:
-    """Every file below `folder`, sorted. Hidden files and folders are passed over."""
+def find_files(folder: Path, on_unreadable: Callable[[Path], object] | None = None) -> list[Path]:
+    """Every file below `folder`, sorted. Hidden files and folders are passed over.
+
+    A folder that cannot be listed goes to `on_unreadable` or, without that, is an error.
+    """
+
+    def on_error(error: OSError) -> None:
+        if not on_unreadable:
+            raise error
+        on_unreadable(Path(error.filename))
+
     found: list[Path] = []
     visited = set()
-    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         visited.add(os.path.realpath(parent))
         folders[:] = [
             name
@@ -64,26 +80,11 @@ def path_cell(path: Path | str) -> str:
     return text if text[0].isalnum() or text[0] == "/" else f"./{text}"
 
 
-class MovedFiles:
-    """Where files may be now, if a folder that held both them and `anchor` was moved."""
-
-    def __init__(self, anchor: Path) -> None:
-        self._roots = [anchor.resolve(), *anchor.resolve().parents]
-        self._folders: dict[Path, list[Path]] = {}
-
-    def places_of(self, file: str) -> list[Path]:
-        """None, if it is still where it was."""
-        if os.path.lexists(file) or not (path := Path(file)).is_absolute():
-            return []
-        if (old := path.parent) not in self._folders:
-            tails = (old.relative_to(root) for root in (*reversed(old.parents), old))
-            folders = (root / tail for tail in tails for root in self._roots)
-            self._folders[old] = list(filter(os.path.isdir, folders))
-        return [folder / path.name for folder in self._folders[old]]
-
-
-def _raise(error: OSError) -> None:
-    raise error
+def shortened(name: str) -> str:
+    """Cut between two letters, to leave room for an ending in a file name's 255 bytes."""
+    while len(os.fsencode(name)) > _MAX_STEM_BYTES:
+        name = name[:-1]
+    return name
 
 
 @contextmanager
@@ -93,6 +94,10 @@ def draft_beside(path: Path) -> Iterator[Path]:
     draft = path.with_name(_draft_name() + path.suffix)
     try:
         yield draft
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):  # a message names the real file
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -108,7 +113,7 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def building_folder(path: Path) -> Iterator[Path]:
     """Yield a hidden folder that becomes `path`, which must be new or empty, if all goes well."""
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
     for abandoned in target.parent.glob(f".*{_BUILDING}"):
         with suppress(UsageError, OSError):
             with _locked(abandoned, path, wait=0):
@@ -184,3 +189,10 @@ def remove_drafts(folder: Path) -> None:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def append_line(path: Path, line: bytes) -> None:
+    """The line break comes first, so that half a line from a full disk spoils no later one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        file.write(b"\n" + line)

@@ -83,7 +83,7 @@ def _decode(item: Labelled, target: Target, recipe: Recipe) -> Sample:
     )
     image = read_rgb(item.image, None if recipe.tile_scale else limit, recipe.window)
     if recipe.tile_scale:
-        return target(item, image, image.size.scaled(recipe.tile_scale))
+        return target(item, image, image.undistorted_size.scaled(recipe.tile_scale))
     return target(item, image, Size(*map(min, image.size, limit)))
 
 

@@ -64,7 +64,7 @@ class Image:
             to_8_bits(self.values, window) if window or self.shown is None else self.shown
         )
         rgb = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else pixels
-        return RgbImage(np.ascontiguousarray(rgb), self.size)
+        return RgbImage(np.ascontiguousarray(rgb), self.size, self.scale)
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,23 @@ class RgbImage:
 
     pixels: np.ndarray
     size: Size
+    scale: Scale = field(default_factory=Scale)
     _copies: dict[Size, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_array(cls, pixels: np.ndarray) -> RgbImage:
         return Image.from_array(pixels).rgb()
+
+    @property
+    def undistorted_size(self) -> Size:
+        """Its size if its pixels were square."""
+        return self.scale.undistorted(self.size)
+
+    def square_around(self, box: Box, factor: float) -> Box:
+        """A window that is square to the eye, and `factor` times as long as `box`."""
+        aspect = self.scale.pixel_aspect
+        side = factor * max(box.width * aspect, box.height)
+        return Box.around(box.centre, side / aspect, side)
 
     def resized(self, size: Size) -> np.ndarray:
         """Made once for each size, and so not to be changed."""

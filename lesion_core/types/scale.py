@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lesion_core.errors import UsageError
 from lesion_core.types.geometry import Box, Size
 
+GIVEN = "given"  # the source of a scale that the user gave
 _TOLERANCE = 0.01  # between lengths that count as equal
 _INSIDE_FRACTION = 0.95  # of a lesion's box, for the lesion to count as inside a region
 
@@ -53,7 +54,7 @@ class Scale:
         """The user's own, of square pixels."""
         if not 0 < mm_per_px < math.inf:
             raise UsageError(f"millimetres per pixel must be a positive number, not {mm_per_px}")
-        return cls(Spacing(mm_per_px, mm_per_px), "given")
+        return cls(Spacing(mm_per_px, mm_per_px), GIVEN)
 
     @property
     def mm_per_px(self) -> float | None:

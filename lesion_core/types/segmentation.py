@@ -11,6 +11,7 @@ import numpy as np
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.label_map import LESION, LabelMap, LesionClass
 from lesion_core.types.lesion import Lesion, measure
+from lesion_core.types.scale import Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,16 @@ class Segmentation:
     size: Size
     regions: list[Region]
     classes: tuple[LesionClass, ...] = (LESION,)  # all that the model knows
-    mm_per_px: float | None = None
+    scale: Scale = field(default_factory=Scale)
     # Stages x rows x columns over the whole image, from 0 to 1: where CBAM looks.
     attention: np.ndarray | None = None
     stage_names: tuple[str, ...] = ()
     make_familiarity: Callable[[], float] = field(default=partial(float, 1), repr=False)
+
+    @property
+    def mm_per_px(self) -> float | None:
+        """None unless the pixels are square and of one known size."""
+        return self.scale.mm_per_px
 
     @cached_property
     def familiarity(self) -> float:
@@ -87,7 +93,7 @@ class Segmentation:
         """Largest first."""
         return [
             replace(
-                measure(region.mask, region.box, region.score, self.mm_per_px),
+                measure(region.mask, region.box, region.score, self.scale),
                 lesion_class=region.lesion_class,
                 confidence=region.certainty * self.familiarity,
             )

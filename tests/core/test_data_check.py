@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from lesion_core.commands.data import app
 from lesion_core.data import Dataset
 from lesion_core.data.splits import patient_groups
 from lesion_core.synthetic import dermoscopy, write_dataset
 from lesion_core.training.splitting import Splitter
 from lesion_core.types.masks import mask_box
+from lesion_edge.commands.data import app
 
 
 @pytest.fixture

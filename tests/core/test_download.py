@@ -5,8 +5,8 @@ from threading import Thread
 
 import pytest
 
-from lesion_core.commands.data import app
 from lesion_core.data import Dataset
+from lesion_edge.commands.data import app
 
 IMAGES, MASKS = "ISIC-2017_Validation_Data", "ISIC-2017_Validation_Part1_GroundTruth"
 

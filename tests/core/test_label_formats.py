@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from lesion_core.commands.data import app
 from lesion_core.data import Dataset, Layout
 from lesion_core.errors import ImageError, UsageError
 from lesion_core.inference.regions import fill_holes
@@ -17,6 +16,7 @@ from lesion_core.synthetic import dermoscopy, oral, write_dataset
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.masks import label_lesions, lesion_boxes, mask_box
 from lesion_edge.commands import segment
+from lesion_edge.commands.data import app
 
 SQUARE = [[10, 20], [50, 20], [50, 40], [10, 40]]
 EXPECTED = np.zeros((60, 80), bool)

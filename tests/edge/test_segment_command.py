@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from lesion_core.commands import data
 from lesion_core.io.labels.masks import read_mask
 from lesion_core.synthetic import dermoscopy
+from lesion_core.types.geometry import Size
 from lesion_core.types.masks import mask_box
 from lesion_edge import segment_files
+from lesion_edge.commands import data
 from lesion_edge.commands.segment import app
 
 PHOTO, MASK = dermoscopy(0)
@@ -24,7 +25,8 @@ def segment(invoke, tmp_path, monkeypatch):
 
 
 def listing(folder="segmented"):
-    return sorted(p.relative_to(folder).as_posix() for p in Path(folder).rglob("*") if p.is_file())
+    files = (p.relative_to(folder).as_posix() for p in Path(folder).rglob("*") if p.is_file())
+    return sorted(name for name in files if not name.startswith(".lesion-record/"))
 
 
 def test_a_rotated_photo_gives_an_upright_mask_overlay_and_row(segment, rows, save, jaccard):
@@ -37,7 +39,7 @@ def test_a_rotated_photo_gives_an_upright_mask_overlay_and_row(segment, rows, sa
         0,
         "a.jpg: 1 lesion outlined -> segmented/a_segmentation.png\n",
     )
-    assert listing() == ["a_overlay.jpg", "a_segmentation.png", "results.csv"]
+    assert listing() == ["a_overlay.jpg", "a_segmentation.png", "lesions.csv", "results.csv"]
     mask = cv2.imread("segmented/a_segmentation.png", cv2.IMREAD_GRAYSCALE)
     assert set(np.unique(mask)) == {0, 255}
     assert jaccard(mask > 0, MASK) > 0.8
@@ -60,18 +62,19 @@ def test_bad_files_are_named_and_the_rest_are_done(segment, rows, save):
     result = segment("in", "missing.jpg")
     assert result.exit_code == 1
     assert all(f"{name}:" in result.stderr for name in ("cut.jpg", "text.png", "missing.jpg"))
-    assert listing() == ["good_segmentation.png", "results.csv"]
+    assert listing() == ["good_segmentation.png", "lesions.csv", "results.csv"]
     assert [row["status"] for row in rows()] == ["failed", "outlined", "failed", "failed"]
 
 
 def test_namesakes_never_replace_each_other(segment, rows, save):
-    for name in ("one/a.jpg", "one/a.png", "one/deep/a.jpg", "two/A.jpg", "later/deep/a.jpg"):
+    for name in ("one/a.jpg", "one/a.png", "one/deep/a.jpg", "two/A.jpg"):
         save(Path(name), PHOTO)
+    save(Path("later/deep/a.jpg"), PHOTO[::-1])
     segment("one", "two", "one/a.jpg")
     segment("later")
     expected = ["a.jpg", "a.png", "deep/a", "A.jpg-2", "deep/a.jpg"]
     assert [row["mask"] for row in rows()] == [f"{name}_segmentation.png" for name in expected]
-    assert len(listing()) == 6
+    assert len(listing()) == 7
 
 
 def test_inputs_and_the_users_own_masks_are_never_replaced(segment, save):
@@ -79,7 +82,13 @@ def test_inputs_and_the_users_own_masks_are_never_replaced(segment, save):
     reference = save(Path("in/a_segmentation.png"), ~MASK).read_bytes()
     for _ in range(2):
         assert segment("in", "--out", "in").exit_code == 0
-    assert listing("in") == ["a.jpg", "a.jpg_segmentation.png", "a_segmentation.png", "results.csv"]
+    assert listing("in") == [
+        "a.jpg",
+        "a.jpg_segmentation.png",
+        "a_segmentation.png",
+        "lesions.csv",
+        "results.csv",
+    ]
     assert Path("in/a_segmentation.png").read_bytes() == reference
 
     ours = save(Path("in/a.jpg_segmentation.png"), PHOTO).read_bytes()
@@ -153,7 +162,11 @@ def test_resume_does_again_what_has_changed(segment, save):
     segment(save(Path("a.png"), PHOTO))
     assert segment("a.png", "--resume").stdout == ""
     assert segment("a.png", "--resume", "--mm-per-px", 0.1).stdout
-    os.utime("a.png", (0, 0))  # as when an older photo is copied over it
+    segment(save(Path("b.bmp"), PHOTO))
+    times = Path("b.bmp").stat()
+    os.utime(save(Path("b.bmp"), PLAIN), ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert "no lesion outlined" in segment("b.bmp", "--resume").stdout
+    assert segment("a.png", "--resume", "--mm-per-px", 0.1, "--largest").stdout
     assert segment("a.png", "--resume", "--mm-per-px", 0.1).stdout
     assert segment("a.png", "--resume", "--mm-per-px", 0.1, "--model", "weak").stdout
 
@@ -161,7 +174,7 @@ def test_resume_does_again_what_has_changed(segment, save):
 def test_resume_does_not_take_one_box_for_another(segment, save):
     segment(save(Path("a.png"), PHOTO), "--box", "40,30,170,130")
     assert segment("a.png", "--resume", "--box", "40,30,170,130").stdout == ""
-    assert segment("a.png", "--resume").stdout
+    assert segment("a.png", "--resume", "--box", "30,30,180,130").stdout
 
 
 def test_every_frame_of_a_dicom_is_done_at_its_own_scale(segment, rows, save_dicom):
@@ -177,13 +190,14 @@ def test_every_frame_of_a_dicom_is_done_at_its_own_scale(segment, rows, save_dic
 
 @pytest.mark.parametrize("room", [False, True])
 def test_a_full_disk_harms_no_earlier_result(segment, rows, save, room):
-    """A limit on file sizes stands in for it: the first stops a mask, the second a row."""
+    """A limit on file sizes stands in for it: the first stops a mask, the second its entry."""
     resource = pytest.importorskip("resource")
     segment(save(Path("in/a.png"), PHOTO))
     before = {name: Path("segmented", name).read_bytes() for name in listing()}
     save(Path("in/b.png"), PHOTO)
+    journal = Path("segmented/.lesion-record/entries.jsonl")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room and len(before["results.csv"]) + 20, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room and journal.stat().st_size + 20, limits[1]))
     try:
         result = segment("in/b.png" if room else "in")
     finally:
@@ -216,7 +230,12 @@ def test_a_namesake_is_not_taken_for_a_moved_photo(segment, save):
     os.utime(save(Path("a.bmp"), PLAIN), (0, 0))
     Path("first/a.bmp").unlink()
     segment("a.bmp")
-    assert listing() == ["a.bmp_segmentation.png", "a_segmentation.png", "results.csv"]
+    assert listing() == [
+        "a.bmp_segmentation.png",
+        "a_segmentation.png",
+        "lesions.csv",
+        "results.csv",
+    ]
 
 
 def test_one_path_is_one_input(segment, fast, save):
@@ -251,13 +270,70 @@ def test_a_table_gives_each_image_its_own_boxes(segment, rows, save, jaccard):
     assert (first.any(), second.any(), "1 done before" in result.stderr) == (False, True, True)
 
 
-@pytest.mark.parametrize("ending", [b"\r\n/x/c.jpg,outl", b""], ids=["torn", "no line end"])
-def test_a_table_that_ends_badly_is_mended(segment, rows, save, ending):
-    segment(save(Path("a.png"), PHOTO))
-    table = Path("segmented/results.csv")
-    table.write_bytes(table.read_bytes().rstrip() + ending)
-    assert (
-        "1 done, 0 failed, 1 done before"
-        in segment("a.png", save(Path("b.png"), PHOTO), "--resume").stderr
+def test_each_lesion_has_a_row_and_largest_keeps_one(segment, rows, save, fast):
+    left, top, width, height = mask_box(MASK)
+    small = cv2.resize(PHOTO, None, fx=0.7, fy=1)
+    boxes = [
+        f"--box={left},{top},{width},{height}",
+        f"--box={256 + 0.7 * left},{top},{0.7 * width},{height}",
+    ]
+    segment(save(Path("a.png"), np.hstack([PHOTO, small])), *boxes, "--mm-per-px", 0.5)
+    (row,), (first, second) = rows(), rows(name="lesions.csv")
+    assert [(each["lesion"], each["class"], each["mask"]) for each in (first, second)] == [
+        (number, "lesion", "a_segmentation.png") for number in "12"
+    ]
+    assert int(first["area_px"]) > int(second["area_px"]) == 4 * float(second["area_mm2"])
+    assert int(row["area_px"]) == int(first["area_px"]) + int(second["area_px"])
+    assert (row["diameter_mm"], row["scale_source"]) == (first["diameter_mm"], "given")
+    assert 0 < float(second["confidence"]) <= 1
+
+    segment("a.png", *boxes, "--largest")
+    assert [each["area_px"] for each in rows(name="lesions.csv")] == [first["area_px"]]
+    assert read_mask(Path("segmented/a_segmentation.png")).sum() == int(first["area_px"])
+
+
+def test_pixels_that_are_not_square_are_measured_and_shown_undistorted(segment, rows, save_dicom):
+    photo, _ = dermoscopy(0, Size(512, 384))
+    save_dicom(Path("in/a.dcm"), photo, PixelSpacing=[0.02, 0.02])
+    save_dicom(
+        Path("in/b.dcm"),
+        cv2.resize(photo, (512, 192), interpolation=cv2.INTER_AREA),
+        PixelSpacing=[0.04, 0.02],
     )
-    assert [row["mask"][0] for row in rows()] == ["a", "b"]
+    segment("in", "--overlay")
+    square, flat = rows()
+    for name in ("area_mm2", "diameter_mm", "perimeter_mm"):
+        assert float(flat[name]) == pytest.approx(float(square[name]), rel=0.03)
+    assert [flat[f"mm_per_px{axis}"] for axis in ("", "_x", "_y")] == ["", "0.02", "0.04"]
+    assert read_mask(Path("segmented/b_segmentation.png")).shape == (192, 512)
+    assert cv2.imread("segmented/b_overlay.jpg").shape == photo.shape
+
+
+def test_a_row_without_millimetres_says_why(segment, rows, save_dicom):
+    region = pytest.importorskip("pydicom").Dataset()
+    region.PhysicalUnitsXDirection = region.PhysicalUnitsYDirection = 3
+    region.PhysicalDeltaX = region.PhysicalDeltaY = 0.05
+    region.RegionLocationMinX0 = region.RegionLocationMinY0 = 0
+    region.RegionLocationMaxX1, region.RegionLocationMaxY1 = 255, 191
+    save_dicom(Path("a.dcm"), np.hstack([PHOTO, PHOTO]), SequenceOfUltrasoundRegions=[region])
+    left, *rest = mask_box(MASK)
+    segment("a.dcm", *(f"--box={x},{','.join(map(str, rest))}" for x in (left, left + 256)))
+    inside, outside = sorted(rows(name="lesions.csv"), key=lambda row: float(row["box_x"]))
+    assert float(inside["area_mm2"]) == int(inside["area_px"]) / 4
+    for row in (outside, *rows()):
+        assert (row["area_mm2"], "outside the calibrated" in row["scale_source"]) == ("", True)
+
+
+def test_a_stack_is_opened_as_often_for_many_pages_as_for_few(segment, save, monkeypatch):
+    opened, open_image = [], Image.open
+    monkeypatch.setattr(Image, "open", lambda *a, **k: opened.append(a) or open_image(*a, **k))
+    for pages in (2, 12):
+        save(
+            Path("a.tif"),
+            PHOTO,
+            save_all=True,
+            append_images=[Image.fromarray(PLAIN)] * (pages - 1),
+        )
+        opened.clear()
+        assert segment("a.tif", "--overlay").stdout.count("no lesion outlined") == pages - 1
+        assert len(opened) == 2

@@ -59,6 +59,7 @@ def test_a_video_gives_an_overlay_and_a_row_for_each_frame(invoke, rows):
         ("2", "0.100", "0"),
         ("3", "0.200", "1"),
     ]
+    assert [row["frame"] for row in rows(name="lesions.csv")] == ["1", "3"]
     assert playable_frames("segmented/a_overlay.mp4") == 3
     _, drawn = cv2.VideoCapture("segmented/a_overlay.mp4").read()
     assert (drawn[..., 0].astype(int) - drawn[..., 2] > 40).sum() > 100  # the cyan outline
@@ -82,9 +83,14 @@ def test_bad_videos_are_named_and_the_rest_are_done(invoke):
     assert playable_frames("segmented/whole_overlay.mp4") == 30
 
 
+def frame_files():
+    return Path().glob("segmented/.lesion-record/*.frames.jsonl")
+
+
 def interrupt(launch, video, stop):
+    earlier = set(frame_files())
     with launch("lesion-segment", video) as process:
-        while not any(path.stat().st_size > 2000 for path in Path().glob("segmented/.*.csv")):
+        while not any(path.stat().st_size > 2000 for path in set(frame_files()) - earlier):
             assert process.poll() is None
             time.sleep(0.005)
         process.send_signal(stop)
@@ -103,7 +109,8 @@ def test_a_finished_video_is_skipped_on_resume_and_survives_a_broken_rerun(invok
         interrupt(launch, video, stop)
     assert "0 done, 0 failed, 1 done before" in invoke(app, video, "--resume").stderr
     assert playable_frames("segmented/a_overlay.mp4") == len(rows()) == 500
-    assert len(list(Path("segmented").iterdir())) == 2
+    left = {path.name for path in Path("segmented").iterdir()} - {".lesion-record"}
+    assert (left, len(list(frame_files()))) == ({"a_overlay.mp4", "lesions.csv", "results.csv"}, 1)
 
 
 def test_a_slow_reader_gets_the_newest_frame():

@@ -24,7 +24,7 @@ from lesion_edge.backends.tensorrt import find_device, gpu_name
 from lesion_edge.bench import Case, measure
 from lesion_edge.bundled import bundled_models
 from lesion_edge.model_files import ModelFiles, processor_name
-from lesion_edge.runs.jobs import find_sources
+from lesion_edge.runs.sources import find_sources
 from lesion_edge.segmenter import example_images
 
 

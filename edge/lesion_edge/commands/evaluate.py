@@ -1,6 +1,7 @@
 """`lesion-eval`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,17 +12,18 @@ from typer import Argument, BadParameter, Exit, Option
 
 from lesion_core.commands import options
 from lesion_core.console import command, note, printable, progress_bar
-from lesion_core.data import Dataset, Labelled, Layout
+from lesion_core.data import Dataset, Layout
 from lesion_core.errors import LesionError, UsageError
 from lesion_edge.commands.options import BackendOption, PrecisionOption, Refine, parse_settings
+from lesion_edge.evaluation.classes import ClassMatch
+from lesion_edge.evaluation.predictors import folder_predictor, model_predictor
 from lesion_edge.evaluation.report import check_report_path, write_report
 from lesion_edge.evaluation.scoring import (
+    CLASS_METRICS,
     METRIC_LABELS,
     Evaluation,
     evaluate,
-    folder_predictor,
     format_score,
-    model_predictor,
 )
 from lesion_edge.segmenter import Segmenter
 
@@ -31,9 +33,15 @@ def app(
     dataset: Annotated[Path, Argument(help="A folder of images and reference masks.")],
     model: Annotated[
         list[str] | None,
-        Option(help="A bundled model or model folder; may repeat.", show_default="fast"),
+        Option(
+            metavar="NAME|DIR",
+            help="A bundled model or model folder; may repeat.",
+            show_default="fast",
+        ),
     ] = None,
-    masks: Annotated[Path | None, Option(help="Score this folder of predicted masks.")] = None,
+    masks: Annotated[
+        Path | None, Option(metavar="DIR", help="Score this folder of predicted masks.")
+    ] = None,
     mask_names: Annotated[
         str | None,
         Option(metavar="PATTERN", help='Which files in --masks, such as "{name}_pred.png".'),
@@ -51,6 +59,7 @@ def app(
     images: options.Images = None,
     labels: options.Labels = None,
     classes: options.Classes = None,
+    keep_classes: options.KeepClasses = False,
     unlabelled: options.Unlabelled = "stop",
 ) -> None:
     """Score models, or saved masks, against reference masks at the references' own size."""
@@ -60,20 +69,35 @@ def app(
         raise BadParameter("--mask-names needs --masks")
     if report:
         check_report_path(report)
-    items = _items_to_score(
-        Dataset(dataset, Layout(images, labels, tuple(classes or ()), unlabelled))
-    )
+    layout = Layout(images, labels, tuple(classes or ()), unlabelled, keep_classes=keep_classes)
+    data = Dataset(dataset, layout)
+    split = _split_to_score(data)
     predictors = []
     for name in model or ([] if masks else ["fast"]):
         segmenter = Segmenter(
             name, backend=backend, precision=precision, threads=1, refine=parse_settings(refine)
         )
-        predictors.append((name, model_predictor(segmenter, true_boxes)))
+        predictors.append(model_predictor(name, segmenter, true_boxes))
     if masks:
-        predictors.append((str(masks), folder_predictor(masks, items, mask_names)))
+        # Only to learn which images have references, so their classes need no choice yet.
+        merged = Dataset(dataset, replace(layout, classes=layout.classes or ("all",)))
+        scored = [item.image for item in merged.labelled(split)]
+        predictors.append(
+            folder_predictor(masks, scored, mask_names, keep_classes or bool(classes))
+        )
+    if not keep_classes and any(len(predictor.classes) > 1 for predictor in predictors):
+        data = Dataset(dataset, replace(layout, keep_classes=True))
+    items = data.labelled(split)
+    are_chosen = bool(classes) and "all" not in map(str.casefold, layout.classes)
+    matches = [ClassMatch.of(each.classes, data.classes, are_chosen) for each in predictors]
+    for predictor, match in zip(predictors, matches, strict=True):
+        for remark in match.remarks:
+            note(f"{predictor.name}: {remark}")
 
     with progress_bar("Scoring", len(items) * len(predictors)) as advance:
-        evaluations = [evaluate(name, predict, items, advance) for name, predict in predictors]
+        evaluations = [
+            evaluate(*each, items, advance) for each in zip(predictors, matches, strict=True)
+        ]
     failures = [failure for evaluation in evaluations for failure in evaluation.failures]
     for failure in dict.fromkeys(map(str, failures)):
         note(f"not scored: {failure}")
@@ -92,19 +116,19 @@ def app(
         raise Exit(1)
 
 
-def _items_to_score(dataset: Dataset) -> list[Labelled]:
+def _split_to_score(dataset: Dataset) -> str | None:
     if len(dataset.splits) == 1:
-        return dataset.labelled(dataset.splits[0])
+        return dataset.splits[0]
     for split in ("test", "val"):
         if split in dataset.splits:
             note(f"Scoring the {split} split of {dataset.root}")
-            return dataset.labelled(split)
+            return split
     raise UsageError(f"{dataset.root} has no test or val split: name the folder to score")
 
 
 def _print_table(evaluation: Evaluation, true_boxes: bool) -> None:
     table = Table("", "Per-image mean", "95% interval", "Pooled pixels", box=box.SIMPLE_HEAD)
-    means, pooled = evaluation.means(), evaluation.pooled.ratios()
+    means, pooled = evaluation.means, evaluation.pooled.ratios()
     for metric, label in METRIC_LABELS.items():
         mean, low, high = (format_score(metric, value) for value in means[metric])
         table.add_row(
@@ -118,6 +142,20 @@ def _print_table(evaluation: Evaluation, true_boxes: bool) -> None:
         soft_wrap=True,
     )
     console.print(table)
+    if evaluation.per_class:
+        console.print(_class_table(evaluation))
+
+
+def _class_table(evaluation: Evaluation) -> Table:
+    means = (f"Mean {METRIC_LABELS[metric]}" for metric in CLASS_METRICS)
+    table = Table("Class", "Images", *means, "Pooled Dice", box=box.SIMPLE_HEAD)
+    for each, scores in evaluation.per_class.items():
+        cells = (f"{scores.means[metric].mean:.3f}" for metric in CLASS_METRICS)
+        table.add_row(
+            printable(each.name), str(scores.images), *cells, f"{scores.pooled['dice']:.3f}"
+        )
+    table.add_row("Mean", "", *("" for _ in CLASS_METRICS), f"{evaluation.mean_class_dice:.3f}")
+    return table
 
 
 if __name__ == "__main__":

@@ -12,15 +12,18 @@ from typer import Argument, BadParameter, Exit, Option
 from lesion_core.console import command, note, progress_bar, report
 from lesion_core.errors import ImageError
 from lesion_core.inference.confidence import CHECK_BELOW
-from lesion_core.io.files import remove_drafts
-from lesion_core.results_table import EMPTY, FAILED, ResultsTable
 from lesion_core.types.geometry import Box
+from lesion_core.types.scale import Scale
 from lesion_edge.commands.options import BackendOption, PrecisionOption, Refine, parse_settings
 from lesion_edge.runs.batch import BatchRun
-from lesion_edge.runs.jobs import identity_of
+from lesion_edge.runs.folder import writing_results
+from lesion_edge.runs.record import Record
+from lesion_edge.runs.reports import RESULTS_FILE
+from lesion_edge.runs.rows import BOXED, EMPTY, Row
+from lesion_edge.runs.sources import find_sources
 from lesion_edge.runs.task import Task
-from lesion_edge.runs.video import check_window, is_live, is_video, segment_video
-from lesion_edge.segmenter import Segmenter, as_boxes, check_scale, example_images
+from lesion_edge.runs.video import check_window, is_video, segment_video
+from lesion_edge.segmenter import Segmenter, as_boxes, example_images
 
 
 def _parse_box(text: str) -> Box:
@@ -43,11 +46,13 @@ def app(
             help="Images, folders, videos, camera:0, or a GStreamer pipeline.", show_default=False
         ),
     ] = None,
-    model: Annotated[str, Option(help="A bundled model's name, or a model folder.")] = "fast",
+    model: Annotated[
+        str, Option(metavar="NAME|DIR", help="A bundled model, or a model folder.")
+    ] = "fast",
     out: Annotated[Path, Option(help="Where results go.", file_okay=False)] = Path("segmented"),
     box: Annotated[
         list[str] | None,
-        Option(metavar="X,Y,W,H", help="Outline the lesion inside this box; may repeat."),
+        Option(metavar="X,Y,W,H", help="Segment the lesion inside this box; may repeat."),
     ] = None,
     boxes: Annotated[
         Path | None,
@@ -56,6 +61,9 @@ def app(
     classes: Annotated[
         list[str] | None, Option("--class", help="A class in --boxes that is lesion, or all.")
     ] = None,
+    largest: Annotated[
+        bool, Option("--largest", help="Keep only the largest lesion of each image.")
+    ] = False,
     overlay: Annotated[bool, Option("--overlay", help="Also draw outlines on the photos.")] = False,
     mm_per_px: Annotated[float | None, Option(help="Also measure in millimetres.")] = None,
     resume: Annotated[bool, Option("--resume", help="Skip images that are done.")] = False,
@@ -67,7 +75,7 @@ def app(
         bool, Option("--examples", help="Segment the bundled synthetic examples.")
     ] = False,
 ) -> None:
-    """Outline lesions: a mask for each image at its own size, and results.csv."""
+    """Segment lesions: a mask for each image at its own size, results.csv and lesions.csv."""
     videos = [name for name in dict.fromkeys(inputs or []) if is_video(name)]
     images = [Path(name) for name in inputs or [] if name not in videos]
     images += example_images() if examples else []
@@ -79,30 +87,33 @@ def app(
         raise BadParameter("--boxes is for images, and takes the place of --box")
     if show:
         check_window()
-    check_scale(mm_per_px)
+    if mm_per_px is not None:
+        Scale.given(mm_per_px)  # which refuses a wrong one before any work
     segmenter = Segmenter(
         model, backend=backend, precision=precision, threads=1, refine=parse_settings(refine)
     )
-    task = Task(segmenter, [_parse_box(text) for text in box] if box else None, mm_per_px)
+    task = Task(segmenter, [_parse_box(text) for text in box] if box else None, mm_per_px, largest)
+    sources = find_sources(images)
     if boxes:
         # Imported here because other runs should not wait for the label formats to load.
         from lesion_edge.runs.given_boxes import read_boxes
 
-        task = replace(task, boxes=read_boxes(boxes, images, classes or ()))
-    with ResultsTable(out) as table:
-        run = BatchRun(task, images, table, overlay=overlay, resume=resume)
+        task = replace(task, boxes=read_boxes(boxes, sources, classes or ()))
+    # Whoever names one image and does not resume wants that image segmented afresh.
+    is_afresh = not resume and len(images) == 1 and all(s.path == images[0] for s in sources)
+    with writing_results(out, note) as folder:
+        run = BatchRun(
+            task, sources, folder, overlay=overlay, resume=resume, replaces_boxed=is_afresh
+        )
         note(f"{segmenter.name} runs on {segmenter.backend} in {segmenter.precision}")
         if segmenter.advice:
             note(f"It could be faster: {segmenter.advice}")
-        if resume:
-            remove_drafts(out)
-        for row in run.corrected:
-            note(f"kept {out / row.mask}, which you have edited: remove it to outline again")
-        tally = Counter(skipped=run.skipped)
+        tally = Counter(kept=len(sources) - len(run.jobs))
         tally.update(_segment_images(run, out))
-        tally.update(_segment_videos(task, videos, table, show, resume))
-    skipped = f", {tally['skipped']} done before" if resume or run.skipped else ""
-    note(f"{tally['done']} done, {tally['failed']} failed{skipped}; see {table.path}")
+        tally.update(_segment_videos(task, videos, folder.record, show, resume))
+    kept = f", {tally['kept']} done before" if resume or tally["kept"] else ""
+    see = f"; see {out / RESULTS_FILE}" if folder.record.entries else ""
+    note(f"{tally['done']} done, {tally['failed']} failed{kept}{see}")
     if tally["failed"]:
         raise Exit(1)
 
@@ -110,34 +121,37 @@ def app(
 def _segment_images(run: BatchRun, out: Path) -> Iterator[str]:
     """Yield how each ended."""
     with progress_bar("Segmenting", len(run.jobs)) as advance:
-        for job, row in run:
-            name = f"{job.source.path}{f', frame {row.frame}' if row.frame else ''}"
-            if row.status == FAILED:
-                note(f"skipped {name}: {row.error}")
+        for source, row, kind in run:
+            if kind == "failed":
+                note(f"skipped {source}: {row.error}")
+            elif kind == "kept":
+                why = "you made with a box" if row.correction == BOXED else "you have edited"
+                note(f"kept {out / row.mask}, which {why}: remove it to segment again")
             else:
-                found = f"{row.lesions} lesion{'' if row.lesions == '1' else 's'} outlined"
-                found += ", check it by eye" if float(row.confidence) < CHECK_BELOW else ""
-                report(f"{name}: {EMPTY if row.status == EMPTY else found} -> {out / row.mask}")
-            yield "failed" if row.status == FAILED else "done"
+                report(f"{source}: {_findings(row)} -> {out / row.mask}")
+            yield kind
             advance()
 
 
+def _findings(row: Row) -> str:
+    if row.status == EMPTY:
+        return EMPTY
+    doubt = ", check it by eye" if float(row.confidence) < CHECK_BELOW else ""
+    return f"{row.lesions} lesion{'' if row.lesions == '1' else 's'} outlined{doubt}"
+
+
 def _segment_videos(
-    task: Task, videos: list[str], table: ResultsTable, show: bool, resume: bool
+    task: Task, videos: list[str], record: Record, show: bool, resume: bool
 ) -> Iterator[str]:
     for number, name in enumerate(videos, 1):
         try:
-            outcome = segment_video(task, name, table, show, resume)
+            outcome = segment_video(task, name, record, show, resume)
         except ImageError as error:
             note(f"skipped {name}: {error.reason}")
-            if not is_live(name):
-                table.append(
-                    task.row(image=identity_of(Path(name)), status=FAILED, error=error.reason)
-                )
             yield "failed"
             continue
         if not outcome:
-            yield "skipped"
+            yield "kept"
             continue
         counts = f"{outcome.frames} frames, {outcome.outlined} with a lesion outlined"
         report(f"{name}: {counts} -> {outcome.overlay}")

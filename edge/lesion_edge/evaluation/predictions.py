@@ -8,7 +8,7 @@ from lesion_core.data.layout import matches
 from lesion_core.data.matching import index_beside
 from lesion_core.errors import UsageError, list_some
 from lesion_core.io.files import find_images, fold_name
-from lesion_edge.runs.jobs import OVERLAY_ENDING
+from lesion_edge.runs.names import OVERLAY_ENDING
 
 
 def find_predictions(folder: Path, images: Sequence[Path], pattern: str | None) -> dict[Path, Path]:

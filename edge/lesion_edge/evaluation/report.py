@@ -8,19 +8,20 @@ from pathlib import Path
 from lesion_core.data import Labelled
 from lesion_core.errors import UsageError
 from lesion_core.io.files import write_atomically
-from lesion_core.io.images import read_rgb
+from lesion_core.io.images import decode
 from lesion_core.metrics import Estimate
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import resize
 from lesion_edge.evaluation.scoring import (
+    CLASS_METRICS,
     METRIC_LABELS,
     Evaluation,
     format_score,
     paired_difference,
 )
-from lesion_edge.overlay import EXTRA_COLOUR, MISSED_COLOUR, data_url, draw_errors
+from lesion_edge.overlay import CONFUSED_COLOUR, EXTRA_COLOUR, MISSED_COLOUR, data_url, draw_errors
 
-_WORST, _PICTURE_SIDE = 8, 360
+_WORST, _FIGURE_SIDE = 8, 360
 _COMPARED = ("dice", "jaccard", "hd95")
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="generator" content="lesion-eval">
@@ -56,14 +57,17 @@ def write_report(
         "<h2>Per-image means</h2><p>With 95% bootstrap intervals.</p>",
         _means(evaluations),
         *_differences(evaluations),
+        *(_per_class(evaluation) for evaluation in evaluations if evaluation.per_class),
     ]
     for evaluation in evaluations:
-        worst = sorted(evaluation.scores, key=lambda image: evaluation.scores[image]["jaccard"])
+        worst = sorted(evaluation.scores, key=evaluation.jaccard)
         figures = "".join(_figure(evaluation, by_image[image]) for image in worst[:_WORST])
+        pink = f' <b style="color:rgb{CONFUSED_COLOUR}">Pink</b> has the wrong class.'
+        confused = pink if evaluation.per_class else ""
         parts += [
             f"<h2>Worst cases: {escape(evaluation.name)}</h2>",
             f'<p><b style="color:rgb{MISSED_COLOUR}">Blue</b> was missed, and '
-            f'<b style="color:rgb{EXTRA_COLOUR}">orange</b> is extra.</p>',
+            f'<b style="color:rgb{EXTRA_COLOUR}">orange</b> is extra.{confused}</p>',
             f'<div class="cases">{figures}</div>',
             *(f"<p>Not scored: {escape(str(failure))}</p>" for failure in evaluation.failures),
         ]
@@ -71,7 +75,7 @@ def write_report(
 
 
 def _means(evaluations: Sequence[Evaluation]) -> str:
-    means = [evaluation.means() for evaluation in evaluations]
+    means = [evaluation.means for evaluation in evaluations]
     rows = [[label, *(_estimate(m, of[m]) for of in means)] for m, label in METRIC_LABELS.items()]
     rows += [
         ["Dice of all pixels, pooled", *(f"{e.pooled.ratios()['dice']:.3f}" for e in evaluations)],
@@ -79,6 +83,24 @@ def _means(evaluations: Sequence[Evaluation]) -> str:
         ["With no lesion outlined", *(str(e.empty_predictions) for e in evaluations)],
     ]
     return _table(["", *(escape(evaluation.name) for evaluation in evaluations)], rows)
+
+
+def _per_class(evaluation: Evaluation) -> str:
+    rows = [
+        [
+            escape(each.name),
+            str(scores.images),
+            *(_estimate(metric, scores.means[metric]) for metric in CLASS_METRICS),
+            f"{scores.pooled['dice']:.3f}",
+        ]
+        for each, scores in evaluation.per_class.items()
+    ]
+    rows.append(["Mean", "", *("" for _ in CLASS_METRICS), f"{evaluation.mean_class_dice:.3f}"])
+    header = ["Class", "Images", *(METRIC_LABELS[m] for m in CLASS_METRICS), "Pooled Dice"]
+    return (
+        f"<h2>By class: {escape(evaluation.name)}</h2><p>Per-image means are over the images "
+        f"whose reference or prediction holds the class.</p>{_table(header, rows)}"
+    )
 
 
 def _differences(evaluations: Sequence[Evaluation]) -> list[str]:
@@ -108,11 +130,13 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def _figure(evaluation: Evaluation, item: Labelled) -> str:
-    reference = item.mask()
-    size = Size.of(reference.shape).within(_PICTURE_SIDE)
-    pixels = resize(read_rgb(item.image, size).pixels, size)
-    drawn = draw_errors(pixels, evaluation.predict(item.image, reference), reference)
-    caption = f"{escape(item.image.name)}: Jaccard {evaluation.scores[item.image]['jaccard']:.3f}"
+    reference, image = item.label_map(), decode(item.image, Size(_FIGURE_SIDE, _FIGURE_SIDE))
+    pixels = resize(image.rgb().pixels, image.scale.undistorted(image.size).within(_FIGURE_SIDE))
+    predicted = evaluation.predict(item.image, reference)
+    mask = predicted.mask if reference.ignored is None else predicted.mask & ~reference.ignored
+    confused = mask & reference.mask & (predicted.classes != reference.classes)
+    drawn = draw_errors(pixels, mask, reference.mask, confused if evaluation.per_class else None)
+    caption = f"{escape(item.image.name)}: Jaccard {evaluation.jaccard(item.image):.3f}"
     return (
         f'<figure><img alt="" src="{data_url(drawn)}"><figcaption>{caption}</figcaption></figure>'
     )

@@ -1,24 +1,25 @@
-"""Segmenting many files into an output folder."""
+"""Segmenting many files into a results folder."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from lesion_core.errors import ImageError
-from lesion_core.io.files import path_cell, replacing
-from lesion_core.io.images import decode
-from lesion_core.io.labels.masks import encode_mask
+from lesion_core.io.files import path_cell
+from lesion_core.io.images import decode, decode_frames
 from lesion_core.parallel import each_image
-from lesion_core.results_table import FAILED, ResultsTable, Row, checksum, describe
+from lesion_core.types.image import Image
 from lesion_edge.overlay import draw_overlay, encode_jpeg
-from lesion_edge.runs.jobs import (
-    MASK_ENDING,
-    OVERLAY_ENDING,
-    Job,
-    find_sources,
-    name_outputs,
-    was_corrected,
-)
+from lesion_edge.runs.contents import checksum
+from lesion_edge.runs.corrections import is_outdated, measure_again
+from lesion_edge.runs.folder import ResultsFolder, writing_results
+from lesion_edge.runs.mask_files import encode_segmentation
+from lesion_edge.runs.matching import Matcher
+from lesion_edge.runs.record import Boxes, Entry
+from lesion_edge.runs.rows import Row, describe
+from lesion_edge.runs.sources import Source, find_sources
+from lesion_edge.runs.storing import Outcome, Outputs, Store, keeps_name
 from lesion_edge.runs.task import Task
 from lesion_edge.segmenter import Segmenter
 
@@ -30,6 +31,7 @@ def segment_files(
     *,
     overlay: bool = False,
     mm_per_px: float | None = None,
+    largest: bool = False,
     named_below: Path | None = None,
 ) -> Iterator[Row]:
     """What `lesion-segment` does. Iterating does the work, and yields the rows of `results.csv`.
@@ -37,92 +39,110 @@ def segment_files(
     With `named_below`, rows name their images below that folder, and not by absolute path.
     """
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
-    task = Task(segmenter, None, mm_per_px)
-    with ResultsTable(Path(out)) as table:
-        run = BatchRun(task, paths, table, overlay=overlay, named_below=named_below)
-        yield from run.corrected
-        yield from (row for _, row in run)
+    sources = find_sources(paths)
+    if named_below:
+        sources = [s._replace(identity=path_cell(s.path.relative_to(named_below))) for s in sources]
+    task = Task(segmenter, None, mm_per_px, largest)
+    with writing_results(Path(out)) as folder:
+        yield from (outcome.row for outcome in BatchRun(task, sources, folder, overlay=overlay))
+
+
+class _Job(NamedTuple):
+    source: Source
+    earlier: Entry | None
+    frame: Image | ImageError | None = None  # of a stack, whose frames are decoded in turn
 
 
 class BatchRun:
-    """`jobs` is the work to do. Iterating does it, and yields each job with its row.
+    """`jobs` is the work to do. Iterating does it, and yields how each job ended.
 
-    `corrected` has the rows of masks that the user has edited since, which stay as they are.
+    An edited mask is never replaced. One that was made with a box is replaced by a run with
+    boxes of the same rank or above, and by any run with `replaces_boxed`.
     """
 
     def __init__(
         self,
         task: Task,
-        inputs: Sequence[Path],
-        table: ResultsTable,
+        sources: Sequence[Source],
+        folder: ResultsFolder,
         *,
         overlay: bool = False,
         resume: bool = False,
-        named_below: Path | None = None,
+        replaces_boxed: bool = False,
     ) -> None:
-        self._task, self._table, self._overlay = task, table, overlay
-        self._out = table.path.parent
-        sources = find_sources(inputs)
-        if named_below:
-            sources = [
-                s._replace(identity=path_cell(s.path.relative_to(named_below))) for s in sources
-            ]
-        known = ((source, table.earlier.get(source.key)) for source in sources)
-        edited = {source: row for source, row in known if row and was_corrected(row, self._out)}
-        kept = {source: row for source, row in edited.items() if row.is_of(source.path)}
-        self.corrected = list(kept.values())
-        jobs = name_outputs([s for s in sources if s not in kept], self._out, table.earlier, edited)
-        self.jobs = [job for job in jobs if not (resume and self._is_done(job))]
-        self.skipped = len(sources) - len(self.jobs)
-
-    def __iter__(self) -> Iterator[tuple[Job, Row]]:
-        for job, outcome in each_image(self._segment, self.jobs):
-            if isinstance(outcome, ImageError):
-                row = self._row(job, status=FAILED, error=outcome.reason)
-                earlier = self._table.earlier.get(job.source.key)
-                # An earlier run's mask is still on disk, so its row stays too.
-                if not (earlier and earlier.mask):
-                    self._table.append(row)
+        self._task, self._folder, self._record = task, folder, folder.record
+        self._overlay = overlay
+        self._rank = Boxes.TYPED if replaces_boxed else task.boxes_from
+        self._matcher = Matcher(self._record)
+        self._store = Store(self._record, self._matcher, sources)
+        earlier = self._matcher.match(sources)
+        self.jobs: list[_Job] = []
+        for source in sources:
+            if resume and (entry := earlier.get(source)) and self._is_done(source, entry):
+                self._store.keep(source, entry)
             else:
-                self._store(row := outcome[0], outcome[1])
-            yield job, row
+                self.jobs.append(_Job(source, earlier.get(source)))
 
-    def _store(self, row: Row, files: dict[str, bytes]) -> None:
-        """In an order that a full disk or a kill can stop anywhere."""
-        with ExitStack() as drafts:
-            for name, content in files.items():
-                drafts.enter_context(replacing(self._out / name)).write_bytes(content)
-            for name in files:
-                (self._out / name).unlink(missing_ok=True)
-            # Before the files appear: one without a row would look like the user's own.
-            self._table.append(row)
+    def __iter__(self) -> Iterator[Outcome]:
+        for (source, earlier, _), made in each_image(self._make, self._with_frames()):
+            if isinstance(made, ImageError):
+                outcome = self._store.fail(source, earlier, self._task.row.model, made.reason)
+            else:
+                outcome = self._store.save(source, earlier, made)
+            self._folder.report_progress()
+            yield outcome
 
-    def _segment(self, job: Job) -> tuple[Row, dict[str, bytes]]:
-        source = job.source
-        settings, result = self._task.settings(source.path), self._task(source.path, source.frame)
-        mask, overlay = path_cell(job.name + MASK_ENDING), ""
-        files = {mask: encode_mask(result.mask)}
-        # An earlier overlay is drawn again, so that it never disagrees with its mask.
-        if self._overlay or (self._out / (job.name + OVERLAY_ENDING)).exists():
-            overlay = path_cell(job.name + OVERLAY_ENDING)
-            photo = decode(source.path, frame=source.frame)
-            files[overlay] = encode_jpeg(draw_overlay(photo, result))
-        outputs = {"mask": mask, "overlay": overlay, "checksum": checksum(files[mask])}
-        return self._row(job, settings=settings, **outputs, **describe(result)), files
+    def _with_frames(self) -> Iterator[_Job]:
+        for path, group in groupby(self.jobs, lambda job: job.source.path):
+            jobs = list(group)
+            if numbers := [job.source.frame for job in jobs if job.source.frame]:
+                for job, frame in zip(jobs, decode_frames(path, numbers), strict=True):
+                    yield job._replace(frame=frame)
+            else:
+                yield from jobs
 
-    def _row(self, job: Job, **cells: str) -> Row:
-        image, frame = job.source.key
-        return self._task.row(image=image, frame=frame, **cells)
-
-    def _is_done(self, job: Job) -> bool:
-        """With these weights and options, from the file as it is now."""
-        row = self._table.earlier.get(job.source.key)
+    def _is_done(self, source: Source, entry: Entry) -> bool:
+        """With these weights and options, from this image, and with its mask untouched."""
         try:
-            if not row or row.settings != self._task.settings(job.source.path):
-                return False
+            settings = self._task.settings(source.path)
         except ImageError:  # named when its turn comes
             return False
-        names = (
-            [row.mask, job.name + OVERLAY_ENDING] if self._overlay or row.overlay else [row.mask]
+        return (
+            entry.settings == settings
+            and self._matcher.content(source).is_surely_same(entry.content)
+            and keeps_name(source, entry)
+            and self._record.has(entry.row.mask)
+            and (self._record.has(entry.row.overlay) or not self._overlay)
+            and not (entry.edit or self._record.edit_of(entry))
         )
-        return all((self._out / name).is_file() for name in names)
+
+    def _make(self, job: _Job) -> Outputs:
+        """In any thread. It writes nothing."""
+        source, earlier, image = job.source, job.earlier, job.frame or job.source.path
+        if isinstance(image, ImageError):
+            raise image
+        content = self._matcher.content(source)  # before decoding, so that a later change shows
+        # An earlier overlay is drawn again, so that it never disagrees with its mask.
+        has_overlay = earlier is not None and self._record.has(earlier.row.overlay)
+        record, mm_per_px, mask = self._record, self._task.mm_per_px, None
+        if (
+            earlier
+            and content.is_same(earlier.content)
+            and record.is_corrected(earlier, self._rank)
+        ):
+            lacks_overlay = self._overlay and not has_overlay
+            if not (lacks_overlay or is_outdated(record, earlier, mm_per_px)):
+                return Outputs(earlier)
+            entry, result = measure_again(record, earlier, image := decode(image), mm_per_px)
+        else:
+            result = self._task(image, source.path, source.frame)
+            mask = encode_segmentation(result)
+            row = self._task.row._replace(frame=source.key[1], checksum=checksum(mask))
+            entry = Entry(
+                *describe(result, row),
+                settings=self._task.settings(source.path),
+                boxes=self._task.boxes_from,
+                classes=result.classes,
+            )
+        overlay = encode_jpeg(draw_overlay(image, result)) if self._overlay or has_overlay else None
+        return Outputs(entry, mask, overlay)

@@ -10,17 +10,17 @@ from lesion_core.data.matching import index_beside, is_entry
 from lesion_core.errors import ImageError, UsageError
 from lesion_core.io.labels.formats import LABEL_SUFFIXES, read_annotations
 from lesion_core.types.geometry import Box
-from lesion_edge.runs.jobs import find_sources
+from lesion_edge.runs.sources import Source
 
 
 def read_boxes(
-    file: Path, inputs: Sequence[Path], classes: Sequence[str]
+    file: Path, sources: Sequence[Source], classes: Sequence[str]
 ) -> Callable[[Path], list[Box]]:
-    """A function from each image in `inputs` to its boxes."""
+    """A function from each source's path to its boxes."""
     drawings = read_annotations(file) if file.suffix.lower() in LABEL_SUFFIXES else []
     if not (drawings and all(map(is_entry, drawings))):
         raise UsageError(f"{file}: --boxes takes a CSV, COCO or VIA file that names its images")
-    images = {source.path: Path(source.identity) for source in find_sources(inputs)}
+    images = {source.path: Path(source.identity) for source in sources}
     labels = map(ClassChoice.of(drawings, classes).apply, drawings)
     index = index_beside(list(images.values()), labels, file.parent, Layout(), "--boxes")
     found = {path: index.find(image, outlines=False) for path, image in images.items()}

@@ -1,4 +1,4 @@
-"""A model with the options of one run: what turns an image into a row of `results.csv`."""
+"""A model with the options of one run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from lesion_core.io.files import path_cell
-from lesion_core.results_table import Row, file_stamp
 from lesion_core.types.geometry import Box
+from lesion_core.types.image import Image
 from lesion_core.types.segmentation import Segmentation
+from lesion_edge.runs.record import Boxes
+from lesion_edge.runs.rows import BOXED, Row
 from lesion_edge.segmenter import Segmenter
 
 
@@ -19,19 +21,31 @@ class Task:
     segmenter: Segmenter
     boxes: list[Box] | Callable[[Path], list[Box]] | None = None  # for all images, or by file
     mm_per_px: float | None = None
+    largest: bool = False
 
-    def __call__(self, image: Path | np.ndarray, frame: int | None = None) -> Segmentation:
-        boxes = self._boxes_of(image if isinstance(image, Path) else None)
-        return self.segmenter(image, boxes, mm_per_px=self.mm_per_px, frame=frame)
+    def __call__(
+        self, image: Path | Image | np.ndarray, path: Path | None = None, frame: int | None = None
+    ) -> Segmentation:
+        """`path` and `frame` say where `image` is from."""
+        return self.segmenter(
+            image, self._boxes_of(path), mm_per_px=self.mm_per_px, frame=frame, largest=self.largest
+        )
 
-    def row(self, **cells: str) -> Row:
-        return Row("", "", self._name)._replace(**cells)
+    @property
+    def boxes_from(self) -> Boxes:
+        return (
+            Boxes.FROM_FILE if callable(self.boxes) else Boxes.TYPED if self.boxes else Boxes.NONE
+        )
+
+    @cached_property
+    def row(self) -> Row:
+        """The cells that all of the run's rows share."""
+        return Row(model=path_cell(self.segmenter.name), correction=BOXED if self.boxes else "")
 
     def settings(self, path: Path | None) -> str:
-        """Changes whenever the result for the file at `path` might."""
+        """Changes whenever the result for the same image might."""
         boxes = self._boxes_of(path)
-        given = "" if boxes is None else f" box {' '.join(map(str, boxes))}"
-        return f"{self._options}{given}{file_stamp(path) if path else ''}"
+        return self._options + ("" if boxes is None else f" box {' '.join(map(str, boxes))}")
 
     def _boxes_of(self, path: Path | None) -> list[Box] | None:
         if not callable(self.boxes):
@@ -40,10 +54,6 @@ class Task:
         return self.boxes(path)
 
     @cached_property
-    def _name(self) -> str:
-        return path_cell(self.segmenter.name)
-
-    @cached_property
     def _options(self) -> str:
         scale = f" scale {self.mm_per_px}" if self.mm_per_px else ""
-        return f"model {self.segmenter.fingerprint}{scale}"
+        return f"model {self.segmenter.fingerprint}{scale}{' largest' if self.largest else ''}"

@@ -1,4 +1,4 @@
-"""A video with outlines on it and a row for each frame, whole however the run ends."""
+"""A video with outlines on it, playable however the run ends."""
 
 import os
 import signal
@@ -14,16 +14,14 @@ import numpy as np
 
 from lesion_core.console import progress_bar
 from lesion_core.errors import ImageError, LesionError, UsageError
-from lesion_core.io.files import draft_beside, path_cell
 from lesion_core.parallel import each_image
-from lesion_core.results_table import OUTLINED, ResultsTable, describe
 from lesion_core.types.geometry import Size
 from lesion_edge.overlay import draw_overlay
-from lesion_edge.runs.jobs import name_video
+from lesion_edge.runs.rows import OUTLINED, Described, describe
 from lesion_edge.runs.task import Task
-from lesion_edge.runs.video.sources import Frame, Video, open_video
+from lesion_edge.runs.video.sources import Frame, Video
 
-_Result = tuple[np.ndarray, dict[str, str]]  # a drawn frame, and the cells of its row
+_Result = tuple[np.ndarray, Described]  # a drawn frame, and its rows
 _WINDOW = "lesion-segment"
 _STOP_KEYS = (ord("q"), 27)
 
@@ -50,37 +48,10 @@ def check_window() -> None:
         ) from None
 
 
-def segment_video(
-    task: Task, name: str, table: ResultsTable, show: bool = False, resume: bool = False
-) -> Outcome | None:
-    """None if `resume` finds it done. Part of a video never replaces the results of all of it."""
-    video = open_video(name)
-    source, out = video.source, table.path.parent
-    overlay = name_video(source, out, table.earlier)
-    outcome, earlier = Outcome(out / overlay), table.earlier.get((source.identity, "1"))
-    was_whole = earlier and not earlier.error and outcome.overlay.exists()
-    settings = task.settings(None if video.is_live else source.path)
-    if resume and earlier and was_whole and earlier.settings == settings:
-        return None
-    shared = {"image": source.identity, "overlay": path_cell(overlay), "settings": settings}
-    with draft_beside(outcome.overlay) as film, draft_beside(table.path) as spool:
-        # A camera's frames cannot be had again, so their rows go to the table at once.
-        rows = table if video.is_live else ResultsTable(out, spool.name)
-        for cells in _record(task, video, film, outcome, show):
-            rows.append(task.row(**shared, **cells))
-        if outcome.fault and was_whole:
-            outcome.fault += ", so its earlier results were kept"
-            return outcome
-        if not video.is_live:
-            table.replace(source.identity, (row._replace(error=outcome.fault) for row in rows))
-        film.replace(outcome.overlay)
-    return outcome
-
-
-def _record(
+def record_film(
     task: Task, video: Video, film: Path, outcome: Outcome, show: bool
-) -> Iterator[dict[str, str]]:
-    """Yield the cells of each frame that is written."""
+) -> Iterator[Described]:
+    """Yield the rows of each frame that is written."""
     with ExitStack() as stack:
         results = stack.enter_context(closing(_segmented(task, video, outcome)))
         if not (first := next(results, None)):
@@ -89,11 +60,11 @@ def _record(
         writer = stack.enter_context(_writing(film, video.rate, size))
         advance = stack.enter_context(progress_bar("Segmenting", video.length))
         interrupted = stack.enter_context(_noting_interruptions())
-        for drawn, cells in chain([first], results):
+        for drawn, (row, lesions) in chain([first], results):
             writer.write(drawn if Size.of(drawn.shape) == size else cv2.resize(drawn, size))
             outcome.frames += 1
-            outcome.outlined += cells["status"] == OUTLINED
-            yield cells | {"frame": str(outcome.frames)}
+            outcome.outlined += row.status == OUTLINED
+            yield Described(row._replace(frame=str(outcome.frames)), lesions)
             advance()
             if interrupted or (show and _show(drawn)):
                 outcome.was_stopped = True
@@ -127,7 +98,7 @@ def _segmented(task: Task, video: Video, outcome: Outcome) -> Generator[_Result,
         rgb = cv2.cvtColor(frame.bgr, cv2.COLOR_BGR2RGB)
         result = task(rgb)
         drawn = cv2.cvtColor(draw_overlay(rgb, result), cv2.COLOR_RGB2BGR)
-        return drawn, describe(result) | {"seconds": f"{frame.seconds:.3f}"}
+        return drawn, describe(result, task.row._replace(seconds=f"{frame.seconds:.3f}"))
 
     with closing(video.frames):
         if video.is_live:

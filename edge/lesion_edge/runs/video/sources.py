@@ -15,13 +15,14 @@ import cv2
 import numpy as np
 
 from lesion_core.errors import ImageError
-from lesion_edge.runs.jobs import Source, identity_of
+from lesion_edge.runs.contents import size_of
+from lesion_edge.runs.sources import Source
 
 _SUFFIX = re.compile(r"\.(3gp|avi|flv|m4v|mkv|mov|mp4|mpe?g|m?ts|webm|wmv)$", re.IGNORECASE)
 _CAMERA = re.compile(r"(?:camera:|/dev/video)(\d{1,3})", re.IGNORECASE)
 _USUAL_RATE = 30.0
 _PATIENCE_SECONDS = 10
-_WHOLE_SHARE = 0.97  # a container's own count of frames is only an estimate
+_WHOLE_FRACTION = 0.97  # a container's own count of frames is only an estimate
 
 
 class Frame(NamedTuple):
@@ -41,7 +42,7 @@ class Video:
 
 
 def is_video(name: str) -> bool:
-    return is_live(name) or (bool(_SUFFIX.search(name)) and not Path(name).is_dir())
+    return is_live(name) or (bool(_SUFFIX.search(name)) and not os.path.isdir(name))  # noqa: PTH112
 
 
 def open_video(name: str) -> Video:
@@ -52,8 +53,7 @@ def open_video(name: str) -> Video:
     rate = rate if 0 < rate <= 1000 else _USUAL_RATE
     if not live:
         length = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-        source = Source(path, identity_of(path), Path(path.name))
-        return Video(source, _every_frame(capture, length), rate, length, live)
+        return Video(Source.of(path), _every_frame(capture, length), rate, length, live)
     # Not the pipeline's text, which may hold a camera's password.
     label = f"camera{camera[1] if (camera := _CAMERA.fullmatch(name)) else ''}"
     started = f"{label} {datetime.now():%Y-%m-%d %H:%M:%S.%f}"
@@ -96,7 +96,7 @@ def _every_frame(capture: cv2.VideoCapture, length: int) -> Generator[Frame, Non
         for number in count():
             is_read, bgr = capture.read()
             if not is_read:
-                if number < _WHOLE_SHARE * length - 1:
+                if number < _WHOLE_FRACTION * length - 1:
                     raise ImageError(f"it is damaged after {number} of its {length} frames")
                 return
             yield Frame(bgr, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
@@ -109,7 +109,7 @@ def is_live(name: str) -> bool:
 
 
 def _open_file(path: Path) -> cv2.VideoCapture:
-    if not path.is_file():
+    if size_of(path) is None:
         raise ImageError("No such file or directory")
     # Absolute, so that no name is taken for an address.
     capture = cv2.VideoCapture(str(path.resolve()))

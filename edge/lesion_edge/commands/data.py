@@ -15,7 +15,8 @@ from lesion_core.data.dataset import NoImagesError
 from lesion_core.errors import UsageError
 from lesion_core.io.files import write_atomically
 from lesion_core.io.labels.formats import BOX_FORMATS
-from lesion_core.results_table import RESULTS_FILE, ResultsTable
+from lesion_edge.runs.folder import read_record
+from lesion_edge.runs.labels import labels_of
 
 
 def check(
@@ -72,20 +73,21 @@ def convert(
     if boxes and to == "masks":
         raise BadParameter("masks hold outlines: with --boxes, choose another format")
     boxes, data = boxes or to in BOX_FORMATS, None
-    has_results = ResultsTable.is_at(source / RESULTS_FILE)
-    with suppress(NoImagesError) if has_results else nullcontext():
+    record = read_record(source)
+    with suppress(NoImagesError) if record else nullcontext():
         data = Dataset(source, Layout(images, labels, tuple(classes or ()), unlabelled))
-    if data and (data.has_labels or not has_results):
-        placed = converting.items_of_dataset(data, to, boxes)
+    if record and not (data and data.has_labels):
+        note("Converting a model's masks")
+        placed, _, unusable = labels_of(record)
     else:
-        note("Converting a model's outlines")
-        placed = converting.items_of_results(source)
+        assert data, "a folder with no results and no images was refused"
+        placed, unusable = converting.items_of_dataset(data, to, boxes), []
     with progress_bar("Converting", len(placed)) as advance:
         failures = converting.convert(placed, to, out, boxes, advance)
-    for failure in failures:
+    for failure in unusable + failures:
         note(f"skipped {failure}")
     report(f"{out}: {len(placed) - len(failures)} images, with labels as {to}")
-    if failures:
+    if unusable or failures:
         raise Exit(1)
 
 
