@@ -2,6 +2,7 @@
 
 import filecmp
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from typer import Argument, BadParameter, Option
 
 from lesion_core.console import command, note, report
 from lesion_core.errors import UsageError, needs_extra
+from lesion_core.io.files import is_empty_folder, locked
 from lesion_core.spec.folder import copy_model
 from lesion_core.spec.model import WEIGHTS_FILE, ModelSpec, Precision
 from lesion_edge.backends.tensorrt import Device, find_device
@@ -52,7 +54,10 @@ def app(
         raise BadParameter("name the model to export")
     device = find_device() if trt else None
     for name in [model] if model else bundled_models():
-        _export(name, out, precision, device, images)
+        # A run may be exported in place while it trains.
+        is_copy = out and not (out.exists() and out.samefile(find_model(name)))
+        with locked(out) if out and is_copy else nullcontext():
+            _export(name, out, precision, device, images)
     chosen = f" --model {shlex.quote(str(out or model))}" if model else ""
     note(f"Next: lesion-segment IMAGES{chosen}")
 
@@ -98,7 +103,7 @@ def _export(
 
 
 def _check_destination(source: Path, out: Path) -> None:
-    if not out.exists() or not any(out.iterdir()) or out.samefile(source):
+    if not out.exists() or is_empty_folder(out) or out.samefile(source):
         return
     weights = out / WEIGHTS_FILE
     if not (weights.is_file() and filecmp.cmp(weights, source / WEIGHTS_FILE, shallow=False)):

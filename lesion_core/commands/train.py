@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +13,7 @@ from lesion_core.commands import options
 from lesion_core.console import command, note, report
 from lesion_core.data import Dataset, Layout
 from lesion_core.errors import needs_extra
+from lesion_core.io.files import locked
 from lesion_core.types.geometry import Size
 
 _SIDES = range(64, 2049, 32)
@@ -103,19 +105,20 @@ def app(
     planner = Planner(
         data, method, preset, start_from, overrides, folds, note if is_main else lambda _: None
     )
-    claim_folder(out, resume, bool(folds))
+    if folds:
+        claim_folder(out, resume, folds=True)
     for number in [fold - 1] if fold else range(folds or 1):
         folder = fold_folder(out, number) if folds else out
-        claim_folder(folder, resume)
-        plan = planner.plan(folder, number)
-        accelerator.wait_for_everyone()
-        best = session.train(plan, data, folder, accelerator)
-        if is_main:
-            report(
-                f"{folder}: validation Jaccard {best.validation_jaccard:.3f} at epoch {best.epoch}"
-            )
-            if folds:
-                score_held_out(plan, data, folder)
+        with locked(folder) if is_main else nullcontext():
+            claim_folder(folder, resume)
+            plan = planner.plan(folder, number)
+            accelerator.wait_for_everyone()
+            best = session.train(plan, data, folder, accelerator)
+            if is_main:
+                jaccard = f"{best.validation_jaccard:.3f}"
+                report(f"{folder}: validation Jaccard {jaccard} at epoch {best.epoch}")
+                if folds:
+                    score_held_out(plan, data, folder)
         accelerator.free_memory()
     if is_main:
         if folds:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from lesion_core.errors import LesionError
-from lesion_core.io.files import replacing
+from lesion_core.io.files import write_atomically
 from lesion_core.nets.base import Batch, Network, Targets
 from lesion_core.spec.model import ModelSpec
 from lesion_core.training.depthwise import run_depthwise_in_floats
@@ -145,8 +146,9 @@ class Trainer:
             "best_weights": self.best_weights,
             "history": [tuple(epoch) for epoch in self.history],
         }
-        with replacing(self.folder / CHECKPOINT_FILE) as draft:
-            torch.save(state, draft)
+        # Writing to a file itself, torch would report a full disk without its cause.
+        torch.save(state, content := BytesIO())
+        write_atomically(self.folder / CHECKPOINT_FILE, content.getvalue())
         self._publish()
 
     def _restore(self) -> None:

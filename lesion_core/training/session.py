@@ -11,7 +11,6 @@ from accelerate.utils import set_seed
 
 from lesion_core.console import note, progress_bar
 from lesion_core.data import Dataset
-from lesion_core.io.files import remove_drafts
 from lesion_core.nets.base import Network
 from lesion_core.spec.model import ModelSpec, Refinement, TrainingData
 from lesion_core.training.calibration import calibrate
@@ -63,7 +62,6 @@ def train(plan: Plan, datasets: Sequence[Dataset], folder: Path, accelerator: Ac
             set_seed(recipe.seed)
             spec, network = _describe(plan, stores, folder), _starting_network(plan, folder)
         if accelerator.is_main_process:
-            remove_drafts(folder)
             plan.write(folder)
         trainer = Trainer(network, spec, recipe, stores, folder, accelerator)
         steps = trainer.total_steps if accelerator.is_main_process else 0
