@@ -22,6 +22,11 @@ class RegionScorer(nn.Module):
         self.context = nn.Conv2d(context_channels, _HIDDEN, 1)
         self.head = nn.Conv2d(_HIDDEN, 2, 1)
 
+    def accept_every_region(self) -> None:
+        """The start for a scorer that joins a trained network, whose regions are mostly right."""
+        nn.init.zeros_(self.head.weight)
+        nn.init.ones_(self.head.get_parameter("bias"))
+
     def forward(self, features: Tensor, context: Tensor) -> Tensor:
         return self.head((self.local(features) + self.context(context)).relu())
 

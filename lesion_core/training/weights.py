@@ -11,6 +11,7 @@ from torch import Tensor
 from lesion_core.errors import LesionError, UsageError
 from lesion_core.io.files import write_atomically
 from lesion_core.nets.base import Network
+from lesion_core.nets.region_scores import RegionScorer
 from lesion_core.spec.model import WEIGHTS_FILE, ModelSpec
 from lesion_core.training.methods import find_method
 
@@ -33,12 +34,15 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
 
 
 def start_from(folder: Path, network: Network) -> None:
-    """Load the weights that fit. A head that is new, or has other classes, keeps its own."""
-    own = network.state_dict()
-    fitting = {
-        n: t for n, t in read_weights(folder).items() if n in own and t.shape == own[n].shape
-    }
-    network.load_state_dict(fitting, strict=False)
+    """Load what fits. Of a head with other classes that is its first planes, the lesion's too."""
+    stored, own = read_weights(folder), network.state_dict()
+    for name in stored.keys() & own.keys():
+        source, target = torch.atleast_1d(stored[name], own[name])
+        planes = min(len(source), len(target))
+        target[:planes] = source[:planes]
+    for name, module in network.named_children():
+        if isinstance(module, RegionScorer) and not any(key.startswith(name) for key in stored):
+            module.accept_every_region()
 
 
 def load_network(folder: Path) -> Network:
