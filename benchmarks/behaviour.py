@@ -33,7 +33,7 @@ def plain_corners(pairs: Iterable[Labelled]) -> Iterator[np.ndarray]:
 
 
 def close_ups(pairs: Iterable[Labelled], margin: float) -> Iterator[np.ndarray]:
-    """Each lesion's box with a margin on every side, enlarged to the picture's size."""
+    """Each lesion's box with a margin on every side, enlarged to the image's size."""
     for image, mask in labelled(pairs):
         size, box = Size.of(mask.shape), mask_box(mask)
         window = box.padded(box.width * margin, box.height * margin).clipped(size)

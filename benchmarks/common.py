@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion_edge import Size, decode, example_images
+from lesion_edge import CHECK_BELOW, Size, decode, example_images
 from lesion_edge.backends.onnx_runtime import onnxruntime
 from lesion_edge.model_files import processor_name
 
@@ -66,8 +66,16 @@ def report(times: Mapping[str, float], ours: str) -> None:
         print(f"{name:52} {milliseconds:9.2f} ms  {milliseconds / times[ours]:6.1f}x")
 
 
+def confidence_summary(confidence: np.ndarray, jaccard: np.ndarray) -> str:
+    trusted = jaccard[confidence >= CHECK_BELOW]
+    return (
+        f"mean confidence {confidence.mean():.3f}; {np.sum(trusted < 0.5)} of the {len(trusted)} "
+        f"at {CHECK_BELOW} or more have a Jaccard under 0.5"
+    )
+
+
 def example_inputs(size: Size) -> tuple[np.ndarray, np.ndarray]:
-    """One picture as our networks take it, and as the peers' do."""
+    """One image as our networks take it, and as the peers' do."""
     image = decode(example_images()[0]).rgb().resized(size)[None]
     return image, np.ascontiguousarray(image.transpose(0, 3, 1, 2) / np.float32(255))
 

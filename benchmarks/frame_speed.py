@@ -19,7 +19,7 @@ sys.path.append(str(PEERS))
 from ultralytics import YOLO  # noqa: E402
 
 yolo = YOLO(model, task="segment")
-# Untrained, it is sure of nothing. One outline is what a trained model gives on this frame.
+# Untrained, it is sure of nothing. One mask is what a trained model gives on this frame.
 options = {"imgsz": fast.spec.input_size[::-1], "conf": 1e-9, "max_det": 1, "verbose": False}
 runners = {
     "fast": lambda: fast(frame).mask,

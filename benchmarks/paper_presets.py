@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from common import hardware, race
 
-from lesion_core.nets.base import Batch
+from lesion_core.nets.base import Batch, Targets
 from lesion_core.spec.model import WEIGHTS_FILE
 from lesion_core.synthetic import dermoscopy
 from lesion_core.training.methods import METHODS
@@ -35,8 +35,9 @@ for name in ("full", "dsca"):
         weights = Path(temporary, WEIGHTS_FILE)
         graph = to_onnx(network.eval().graphs(recipe.input_size)["network"], weights)
         compiled = OnnxGraph(graph.SerializeToString(), weights.read_bytes())
-    layers = (np.stack([layer] * recipe.batch_size) for layer in (image, mask * np.uint8(255)))
-    batch = Batch(*map(torch.tensor, layers))
+    layers = image, mask * np.uint8(255), mask.view(np.uint8)
+    images, *labels = (torch.tensor(np.stack([layer] * recipe.batch_size)) for layer in layers)
+    batch = Batch(images, Targets(*labels))
     network.train().to(memory_format=torch.channels_last)
     runners = {"step": partial(step, network, batch), "run": partial(compiled, image=image[None])}
     times = race(runners, rounds=2)

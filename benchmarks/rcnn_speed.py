@@ -29,7 +29,7 @@ full, weak = Segmenter("full"), Segmenter("weak")
 network = load_network(full.folder).to(memory_format=torch.channels_last)
 eager = build_pipeline(full.spec, network.graphs(full.spec.input_size))
 box = tuple(map(int, weak(image).stages["box"].regions[0].box))
-# Untrained, it would outline 100 boxes. One is what a trained model does on this photo.
+# Untrained, it would segment 100 boxes. One is what a trained model does on this photo.
 stock_network = maskrcnn_resnet50_fpn(
     weights_backbone=None, num_classes=2, min_size=768, max_size=768, box_detections_per_img=1
 ).eval()

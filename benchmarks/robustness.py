@@ -14,7 +14,7 @@ from lesion_core.io.images import read_rgb
 from lesion_core.metrics import Counts
 from lesion_edge import Segmenter, bundled_models
 
-SMALL, LARGE = 0.05, 0.4  # shares of the picture
+SMALL, LARGE = 0.05, 0.4  # fractions of the image
 
 
 def dark_corners(image, random):
@@ -52,7 +52,7 @@ CHANGES = {
 
 pairs = Dataset(Path(sys.argv[1])).labelled(None)
 samples = [(read_rgb(pair.image).pixels, pair.mask()) for pair in pairs]
-shares = np.array([mask.mean() for _, mask in samples])
+fractions = np.array([mask.mean() for _, mask in samples])
 models = {name: Segmenter(name, threads=1) for name in sys.argv[2:] or bundled_models()}
 print(f"{'':28}", *(f"{name:>9}" for name in models))
 for label, change in CHANGES.items():
@@ -60,8 +60,8 @@ for label, change in CHANGES.items():
     for image, mask in samples:
         changed = change(image, random).clip(0, 255).astype(np.uint8)
         rows.append([Counts.of(s(changed).mask, mask).ratios()["jaccard"] for s in models.values()])
-    groups = {label: shares > 0}
+    groups = {label: fractions > 0}
     if label == "Unchanged":
-        groups |= {"  small lesions": shares < SMALL, "  large lesions": shares > LARGE}
+        groups |= {"  small lesions": fractions < SMALL, "  large lesions": fractions > LARGE}
     for name, chosen in groups.items():
         print(f"{name:22} {chosen.sum():5}", *(f"{v:9.3f}" for v in np.array(rows)[chosen].mean(0)))

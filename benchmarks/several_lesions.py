@@ -16,7 +16,7 @@ from lesion_core.types.segmentation import paint
 from lesion_edge import Segmenter
 
 EPOCHS = 30
-MIN_JACCARD = 0.5  # for an outline to count as finding a lesion
+MIN_JACCARD = 0.5  # for a mask to count as finding a lesion
 
 work, methods = Path(sys.argv[1]), sys.argv[2:] or ["fast", "full", "weak"]
 data = work / "synthetic-oral"
@@ -28,17 +28,17 @@ for method in methods:
     out = work / method
     run("lesion-train", data, "--from", method, "--out", out, "--epochs", EPOCHS, "--resume")
     run("lesion-export", out)
-    segment, lesions, found, outlined, dice = Segmenter(out), 0, 0, 0, []
+    segment, lesions, found, reported, dice = Segmenter(out), 0, 0, 0, []
     for pair in Dataset(data).labelled("test"):
         result, reference = segment(pair.image), pair.mask()
-        outlines = [paint([region], result.size) for region in result.regions]
+        masks = [paint([region], result.size) for region in result.regions]
         numbers, boxes = label_lesions(reference)
         for number in boxes:
-            overlaps = (Counts.of(o, numbers == number).ratios()["jaccard"] for o in outlines)
+            overlaps = (Counts.of(m, numbers == number).ratios()["jaccard"] for m in masks)
             found += any(overlap > MIN_JACCARD for overlap in overlaps)
-        lesions, outlined = lesions + len(boxes), outlined + len(outlines)
+        lesions, reported = lesions + len(boxes), reported + len(masks)
         dice.append(Counts.of(result.mask, reference).ratios()["dice"])
     print(
         f"{method}: {found} of {lesions} lesions found ({found / lesions:.1%}), "
-        f"{outlined - found} other outlines, mean Dice {sum(dice) / len(dice):.3f}"
+        f"{reported - found} others, mean Dice {sum(dice) / len(dice):.3f}"
     )

@@ -1,4 +1,4 @@
-"""Synthetic pictures with exact masks, for examples and tests. They show no real patient."""
+"""Synthetic images with exact masks, for examples and tests. They show no real patient."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +27,7 @@ def dermoscopy(seed: int, size: Size = _SMALL, shape: Shape | None = "round") ->
         return _photograph(image, random), np.zeros(image.shape[:2], bool)
     radius = min(size) * random.uniform(0.2, 0.32)
     centre = np.array(size) * random.uniform(0.43, 0.57, 2)
-    mask = _outline(shape, Box.around(centre, 2.3 * radius, 2 * radius), size, random)
+    mask = _shape_mask(shape, Box.around(centre, 2.3 * radius, 2 * radius), size, random)
     pigment = np.array([128, 80, 56]) * random.uniform(0.65, 1.15)
     network = np.exp(-((_texture(size, 70, random) / 0.6) ** 2))
     mottling = 1 + 0.13 * _texture(size, 9, random) + 0.07 * _texture(size, 30, random)
@@ -45,7 +45,7 @@ def oral(seed: int, size: Size = _SMALL) -> Rendered:
         centre = (np.array([cell % 3, cell // 3]) + random.uniform(0.42, 0.58, 2)) / (3, 2) * size
         radii = min(size.width / 3, size.height / 2) * random.uniform(0.2, 0.32, 2)
         shape: Shape = random.choice(["round", "lobed", "ring"])
-        mask |= _outline(shape, Box.around(centre, *2 * radii), size, random)
+        mask |= _shape_mask(shape, Box.around(centre, *2 * radii), size, random)
     patch = np.array([228, 196, 196]) * (1 + 0.05 * _texture(size, 40, random))[..., None]
     plaque = image + (patch - image) * random.uniform(0.5, 0.9)
     return _photograph(_blend(image, plaque, mask, min(size) / 150), random), mask
@@ -62,7 +62,7 @@ def write_dataset(folder: Path, draw: Callable[[int], Rendered], seeds: range) -
 
 
 def _texture(size: Size, cells: int, random: Generator) -> np.ndarray:
-    """Smooth noise with about `cells` bumps across the picture."""
+    """Smooth noise with about `cells` bumps across the image."""
     grid = random.normal(size=(max(2, cells * size.height // size.width), cells))
     return cv2.resize(grid, size, interpolation=cv2.INTER_CUBIC)
 
@@ -73,7 +73,7 @@ def _surface(colour: np.ndarray, size: Size, random: Generator) -> np.ndarray:
     return colour * shading[..., None] - flush
 
 
-def _outline(shape: Shape, box: Box, size: Size, random: Generator) -> np.ndarray:
+def _shape_mask(shape: Shape, box: Box, size: Size, random: Generator) -> np.ndarray:
     y, x = np.mgrid[: size.height, : size.width]
     point = (x - box.centre[0]) * 2 / box.width + 1j * (y - box.centre[1]) * 2 / box.height
     point *= np.exp(1j * random.uniform(0, 2 * np.pi))

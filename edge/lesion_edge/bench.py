@@ -69,9 +69,9 @@ def _measure_here(case: Case) -> dict[str, Any]:
 
 def _time_stages(pipeline: Pipeline, timed: TimedGraphs, image: Path) -> dict[str, float]:
     started = time.perf_counter()
-    picture = read_rgb(image, pipeline.spec.decode_size, pipeline.spec.window)
+    rgb = read_rgb(image, pipeline.spec.decode_size, pipeline.spec.window)
     decoded = time.perf_counter()
-    result = pipeline(picture)
+    result = pipeline(rgb)
     mask = result.mask
     outlined = time.perf_counter()
     _ = result.lesions

@@ -93,11 +93,11 @@ def as_boxes(box: Sequence[float] | Sequence[Sequence[float]]) -> list[Box]:
         boxes = [Box(*row) for row in np.array(box, float, ndmin=2).tolist()] if len(box) else []
     except (TypeError, ValueError):
         raise UsageError(f"a box is four numbers (x, y, width, height), not {box!r}") from None
-    if shares := [box for box in boxes if box.looks_like_fractions and not box.is_empty]:
-        raise UsageError(f"the box {shares[0]} looks like shares of the image; give pixels")
+    if fractions := [box for box in boxes if box.looks_like_fractions and not box.is_empty]:
+        raise UsageError(f"the box {fractions[0]} looks like fractions of the image; give pixels")
     return boxes
 
 
 def example_images() -> list[Path]:
-    """The synthetic pictures that ship with the package."""
+    """The synthetic images that ship with the package."""
     return find_images(Path(__file__).with_name("examples"))

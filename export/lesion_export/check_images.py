@@ -26,7 +26,7 @@ def images_to_check(source: Path, folder: Path | None, must_be_real: bool = Fals
         # The data may be on another computer.
         validation = [path for path in _spread(named) if path.exists()]
     if must_be_real and not validation:
-        raise UsageError("INT8 is calibrated on pictures like those it will see: give --images DIR")
+        raise UsageError("INT8 is calibrated on images like those it will see: give --images DIR")
     return validation + ([] if must_be_real or ModelSpec.read(source).window else example_images())
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from lesion_core.inference.confidence import Evidence, calibrated, contrast_score
 from lesion_core.inference.ood import familiarity
+from lesion_core.inference.regions import ClassLogits, split_by_class
 from lesion_core.inference.views import Sharper, View, Viewer
 from lesion_core.spec.model import ModelSpec, Role
 from lesion_core.types.geometry import Box, clip_boxes
@@ -34,6 +35,7 @@ class Candidate(NamedTuple):
 
     region: Region
     evidence: Evidence
+    class_logits: ClassLogits | None = None
 
 
 class Findings(NamedTuple):
@@ -54,14 +56,16 @@ class Pipeline(ABC):
         if boxes is None:
             findings = self.find(image, sharper)
             weights = self.spec.calibration
-            regions = [replace(r, certainty=calibrated(e, weights)) for r, e in findings.candidates]
+            regions = [
+                replace(r, certainty=calibrated(e, weights)) for r, e in self.lesions(findings)
+            ]
         else:
             boxes = [box.snapped() for box in clip_boxes(boxes, image.size)]
             findings = self._segment_boxes(Viewer(image, self.spec.input_size), boxes)
             # A given box is always segmented, even where it holds nothing but skin.
             regions = [
                 replace(region, certainty=min(calibrated(evidence), contrast_score(image, region)))
-                for region, evidence in findings.candidates
+                for region, evidence in self.lesions(findings)
             ]
         return Segmentation(
             image.size,
@@ -76,6 +80,14 @@ class Pipeline(ABC):
         viewer = Viewer(image, self.spec.input_size, sharper)
         findings = self._find(viewer, self._first_view(viewer))
         return findings._replace(candidates=self._zoomed(viewer, findings))
+
+    def lesions(self, findings: Findings) -> list[tuple[Region, Evidence]]:
+        """The candidates, each divided into its classes."""
+        return [
+            (part, evidence)
+            for region, evidence, logits in findings.candidates
+            for part in split_by_class(region, logits, self.spec.classes)
+        ]
 
     @property
     def stage_names(self) -> tuple[str, ...]:

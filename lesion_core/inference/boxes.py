@@ -30,7 +30,6 @@ class BoxesPipeline(Pipeline):
         refined = refine(image, found, self._settings, self._by_role["refiner"])
         region = replace(
             refined.region(self._settings.stop_after),
-            lesion_class=self.spec.classes[0],
             make_stages=partial(refined.regions, self.stage_names),
         )
         return Candidate(region, found.evidence)

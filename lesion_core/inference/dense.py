@@ -9,7 +9,7 @@ import numpy as np
 
 from lesion_core.inference.base import Candidate, Findings, Pipeline
 from lesion_core.inference.confidence import logit
-from lesion_core.inference.regions import components, confine, split_by_class, upsampled
+from lesion_core.inference.regions import ClassLogits, components, confine, upsampled
 from lesion_core.inference.tiling import blend_tiles
 from lesion_core.inference.views import View, Viewer
 from lesion_core.types.geometry import Box, Size
@@ -77,6 +77,7 @@ class DensePipeline(Pipeline):
                 cv2.resize(plane, Size.of(logits.shape)) for plane in prediction.region_scores
             )
             scores = dict(zip(("region_presence", "iou"), planes, strict=True))
+        classes = None if prediction.classes is None else ClassLogits(prediction.classes, covers)
         found = []
         for part in components(logits, rules.min_area * self.spec.input_size.frame.area):
             evidence = {name: part.mean(plane) for name, plane in scores.items()}
@@ -92,8 +93,7 @@ class DensePipeline(Pipeline):
                 and is_clear
                 and (region := part.region(covers, size, rules.fill_holes))
             ):
-                for lesion in split_by_class(region, prediction.classes, covers, self.spec.classes):
-                    yield Candidate(lesion, evidence)
+                yield Candidate(region, evidence, classes)
 
     def _tiled(self, image: RgbImage) -> _Prediction:
         """Each tile's presence is applied to its own logits."""

@@ -10,7 +10,7 @@ _PAPER_ROUNDS = 5
 
 
 def cut_from_ellipse(image: np.ndarray, box: Box, core: float) -> np.ndarray:
-    """Start from the inscribed ellipse. Its `core`, a share of its radius, must be lesion."""
+    """Start from the inscribed ellipse. Its `core`, a fraction of its radius, must be lesion."""
     size = Size.of(image.shape)
     depth = ellipse_depth(box, size)
     seeds = _seeds(box, size, cv2.GC_PR_BGD)

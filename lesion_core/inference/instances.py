@@ -8,7 +8,7 @@ import numpy as np
 from lesion_core.inference.base import Candidate, Findings, Pipeline
 from lesion_core.inference.confidence import logit
 from lesion_core.inference.detection import Detection, attention_maps, detections
-from lesion_core.inference.regions import components, confine, filled_box, split_by_class, upsampled
+from lesion_core.inference.regions import ClassLogits, components, confine, filled_box, upsampled
 from lesion_core.inference.views import View, Viewer
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.segmentation import Region
@@ -33,12 +33,11 @@ class InstancesPipeline(Pipeline):
         outputs = self._by_role["image"](image=view.pixels[None])
         found = detections(outputs, self.spec, view) if given is None else map(Detection, given)
         masks = (self._mask(outputs["features"], d, view, size, bool(given)) for d in found)
-        candidates = [candidate for parts in masks for candidate in parts]
-        return Findings(view, candidates, attention_maps(outputs, view, size))
+        return Findings(view, [*filter(None, masks)], attention_maps(outputs, view, size))
 
     def _mask(
         self, features: np.ndarray, found: Detection, view: View, size: Size, is_given: bool
-    ) -> list[Candidate]:
+    ) -> Candidate | None:
         input_frame = self.spec.input_size.frame
         corners = np.array([found.box.mapped(view.covers, input_frame).corners], np.float32)
         outputs = self._by_role["mask_head"](features=features, box=corners)
@@ -51,14 +50,11 @@ class InstancesPipeline(Pipeline):
             largest
             and (region := largest.region(covers, size, self.spec.post_processing.fill_holes))
         ):
-            return []
+            return None
         region = replace(region, score=found.score, make_stages=partial(_stages, found))
         evidence = {**found.evidence, "mask_certainty": logit(largest.expected_iou)}
-        classes = outputs["classes"][0] if "classes" in outputs else None
-        return [
-            Candidate(r, evidence)
-            for r in split_by_class(region, classes, covers, self.spec.classes)
-        ]
+        classes = ClassLogits(outputs["classes"][0], covers) if "classes" in outputs else None
+        return Candidate(region, evidence, classes)
 
 
 def _stages(found: Detection) -> dict[str, Region]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,6 +17,11 @@ _LOGITS_PER_PIXEL = 4
 _BAND_PIXELS = 200_000
 _SMOOTHING = 0.4  # a Gaussian's sigma, in cells of the coarse grid
 _MINOR_CLASS = 0.01  # of a region
+
+
+class ClassLogits(NamedTuple):
+    planes: np.ndarray  # one for each class
+    covers: Box
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +73,13 @@ def upsampled(logits: np.ndarray, size: Size) -> np.ndarray:
 
 
 def split_by_class(
-    region: Region, logits: np.ndarray | None, covers: Box, classes: Sequence[LesionClass]
+    region: Region, class_logits: ClassLogits | None, classes: Sequence[LesionClass]
 ) -> list[Region]:
-    """A region for each class in `region`. `logits` has a plane for each, spanning `covers`."""
-    if logits is None:
+    """A region for each class that `region` holds."""
+    if class_logits is None:
         return [replace(region, lesion_class=classes[0])]
-    window, size = (
-        region.box.mapped(covers, Size.of(logits.shape[1:]).frame),
-        Size.of(region.mask.shape),
-    )
+    (logits, covers), size = class_logits, Size.of(region.mask.shape)
+    window = region.box.mapped(covers, Size.of(logits.shape[1:]).frame)
     winners = _argmax(logits, range(len(logits)), window, size)
     areas = np.bincount(winners[region.mask])
     if len(major := np.flatnonzero(areas > _MINOR_CLASS * areas.max())) < np.count_nonzero(areas):

@@ -7,7 +7,7 @@ _EDGE_SHARPNESS = 8
 
 
 class BoxPrompt(nn.Module):
-    """Adds a picture of the box to a feature map."""
+    """Adds planes that describe the box to a feature map."""
 
     def __init__(self, channels: int, stride: int) -> None:
         super().__init__()

@@ -45,17 +45,22 @@ def _samples(validation: SampleStore, recipe: Recipe) -> Iterator[Sample]:
 
 def _regions(pipeline: Pipeline, sample: Sample) -> Iterator[tuple[Evidence, float, float]]:
     """Each region's evidence, its IoU with the lesions it touches, and its part of the mask."""
-    candidates = pipeline.find(RgbImage.from_array(sample.image)).candidates
-    _, lesions = cv2.connectedComponents((sample.mask > 127).view(np.uint8))
-    classes, total = pipeline.spec.classes, sum(region.area for region, _ in candidates)
-    for region, evidence in candidates:
-        own = (
-            lesions * (sample.classes == 1 + classes.index(region.lesion_class))
-            if len(classes) > 1
-            else lesions
-        )
-        counted = region.mask & (sample.classes[region.box.slices] != IGNORED)
-        covered = own[region.box.slices][counted]
-        overlap = np.count_nonzero(covered)
-        touched = np.bincount(own.ravel())[np.unique(covered[covered > 0])].sum()
-        yield evidence, overlap / max(1, len(covered) + touched - overlap), region.area / total
+    found, classes = (
+        pipeline.lesions(pipeline.find(RgbImage.from_array(sample.image))),
+        pipeline.spec.classes,
+    )
+    total = sum(region.area for region, _ in found)
+    for position, lesion_class in enumerate(classes, 1):
+        true = (sample.mask > 127) & ((sample.classes == position) | (len(classes) == 1))
+        _, lesions, stats, _ = cv2.connectedComponentsWithStats(true.view(np.uint8))
+        for region, evidence in found:
+            if region.lesion_class == lesion_class:
+                counted = region.mask & (sample.classes[region.box.slices] != IGNORED)
+                covered = lesions[region.box.slices][counted]
+                touched = stats[np.unique(covered[covered > 0]), cv2.CC_STAT_AREA].sum()
+                overlap = np.count_nonzero(covered)
+                yield (
+                    evidence,
+                    overlap / max(1, len(covered) + touched - overlap),
+                    region.area / total,
+                )

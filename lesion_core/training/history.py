@@ -1,4 +1,4 @@
-"""What each epoch reached, as a table and as a picture."""
+"""What each epoch reached, as a table and as a plot."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -95,6 +95,15 @@ def test_lesions_carry_their_class(tile_scale):
     assert result.label_map.classes[500, [200, 500, 800]].tolist() == [3, 0, 7]
 
 
+def test_a_small_part_of_a_lesion_is_not_zoomed_out_of_it():
+    planes = np.zeros((1, 2, 32, 32), np.float32)
+    planes[0, 0], planes[0, 1, 14:17, 14:17] = 1, 3
+    spec = SPEC.model_copy(update={"classes": (LesionClass(1, "a"), LesionClass(2, "b"))})
+    result = segment(scene((500, 500, 300)), {"classes": planes}, spec, zoom_below=0.12)
+    assert result.label_map.classes[500, [300, 500]].tolist() == [1, 2]
+    assert result.mask[400:600, 400:600].all()
+
+
 def test_a_result_can_be_pickled(bundled):
     result = bundled(scene((500, 500, 200)), box=(300, 300, 400, 400))
     copy = pickle.loads(pickle.dumps(result))

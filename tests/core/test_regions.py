@@ -2,13 +2,14 @@ import cv2
 import numpy as np
 import pytest
 
-from lesion_core.inference.regions import components, split_by_class, upsampled
+from lesion_core.inference.regions import ClassLogits, components, split_by_class, upsampled
 from lesion_core.synthetic import dermoscopy, oral
 from lesion_core.training.methods import METHODS
 from lesion_core.training.post_processing import fit_post_processing
 from lesion_core.types.geometry import Size
 from lesion_core.types.label_map import LesionClass
 from lesion_core.types.lesion import measure
+from lesion_core.types.scale import Scale
 from lesion_core.types.segmentation import Segmentation, paint
 
 Y, X = np.mgrid[:48, :64].astype(np.float32) + 0.5
@@ -72,7 +73,7 @@ def test_only_photos_are_trimmed_and_zoomed(augmentation):
 def test_the_coarse_grid_leaves_no_ripple_on_a_border():
     size, logits = Size(3200, 2400), 8 * np.tanh(15 - np.hypot(X - 32, Y - 24))
     (disc,) = regions(upsampled(logits, Size(256, 192)), size)
-    lesion = measure(disc.mask, disc.box, 1)
+    lesion = measure(disc.mask, disc.box, 1, Scale())
     assert lesion.perimeter_px == pytest.approx(2 * np.pi * 750, rel=0.01)
     assert lesion.border_irregularity < 0.015
 
@@ -81,7 +82,9 @@ def test_classes_divide_a_region_without_gaps_or_slivers():
     size, classes = Size(640, 480), [LesionClass(value, str(value)) for value in (2, 5, 9)]
     (disc,) = regions(15 - np.hypot(X - 32, Y - 24), size)
     sliver = 40 - 40 * np.hypot(X - 32.5, Y - 20.5)
-    parts = split_by_class(disc, np.stack([32 - X, X - 32, sliver / 20]), size.frame, classes)
+    parts = split_by_class(
+        disc, ClassLogits(np.stack([32 - X, X - 32, sliver / 20]), size.frame), classes
+    )
     values = Segmentation(size, parts).label_map.classes
     assert [part.lesion_class.value for part in parts] == [2, 5]
     assert np.array_equal(values, paint([disc], size) * np.where(np.arange(640) < 320, 2, 5))

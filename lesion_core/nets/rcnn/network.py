@@ -162,7 +162,7 @@ class MaskRCNN(Detector):
         return Network.graphs(self, size) | {"mask": head}
 
     def with_context(self, boxes: Tensor, size: Size) -> Tensor:
-        """The mask head looks beyond the box, so that a tight box does not cut the outline."""
+        """The mask head looks beyond the box, so that a tight box does not cut the mask."""
         margin = (boxes[:, 2:] - boxes[:, :2]) * self.config.mask_context
         return _clip(boxes + torch.cat([-margin, margin], dim=1), size)
 
