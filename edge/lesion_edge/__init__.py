@@ -1,5 +1,6 @@
 """Segment lesions without torch."""
 
+from lesion_core.data.photos import find_photos
 from lesion_core.errors import ImageError, LesionError, UsageError
 from lesion_core.inference.confidence import CHECK_BELOW
 from lesion_core.io.images import decode
@@ -22,7 +23,6 @@ from lesion_edge.overlay import (
     trace_outlines,
 )
 from lesion_edge.runs.batch import segment_files
-from lesion_edge.runs.sources import find_photos
 from lesion_edge.segmenter import Segmenter, example_images
 
 __all__ = [

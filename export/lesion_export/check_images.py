@@ -3,9 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from lesion_core.data import Layout
+from lesion_core.data.photos import find_photos
 from lesion_core.errors import UsageError
-from lesion_core.io.files import find_images
 from lesion_core.spec.model import ModelSpec
 from lesion_core.training.run import Plan
 from lesion_edge import example_images
@@ -16,7 +15,7 @@ _MAX_IMAGES = 32
 def images_to_check(source: Path, folder: Path | None, must_be_real: bool = False) -> list[Path]:
     """The user's, or else the run's validation images and the bundled examples."""
     if folder:
-        found, _ = Layout().sort(folder, find_images(folder))
+        found = find_photos(folder)
         if not found:
             raise UsageError(f"{folder}: no images found")
         return _spread(found)

@@ -1,15 +1,19 @@
 """`lesion-data check`: what a data set holds, and what is wrong with it."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lesion_core.data.dataset import Dataset
+from lesion_core.data.faults import group_faults
 from lesion_core.data.inspection import Inspection
 from lesion_core.data.labelled import Labelled
-from lesion_core.data.matching import describe
-from lesion_core.data.splits import patient_groups
-from lesion_core.errors import UsageError, list_some
+from lesion_core.data.manifest import MANIFEST_FILE
+from lesion_core.data.matching import SeveralImagesError, SeveralLabelsError, describe
+from lesion_core.data.splits import Groups, by_patient
+from lesion_core.errors import LesionError, list_some
+from lesion_core.io.labels.shapes import Annotation
 
 _MOST_NAMED = 20
 
@@ -25,56 +29,111 @@ class Findings:
 
 
 def check_dataset(data: Dataset) -> Findings:
-    findings = Findings(remarks=data.remarks[:_MOST_NAMED])
-    names = ", ".join(f"{c.value} {c.name}" for c in data.classes)
-    findings.summary += [f"classes: {names}"] if data.layout.keep_classes else []
-    items = {split: _pair_up(data, split, findings) for split in data.splits}
+    findings = Findings(remarks=[*data.remarks, *data.omissions()])
+    items = _pair_up(data, findings)
     labelled = [item for found in items.values() for item in found]
-    split_of = {image: split for split, images in data.images.items() for image in images}
-    inspection = Inspection.of(labelled, sorted(split_of.keys() - {i.image for i in labelled}))
+    images = {image for images in data.images.values() for image in images}
+    inspection = Inspection.of(labelled, sorted(images - {item.image for item in labelled}))
     findings.items = [item for item in labelled if item.image in inspection.facts]
-    findings.faults += inspection.faults(labelled)
-
-    def name(*images: Path) -> list[str]:
-        return [image.relative_to(data.root).as_posix() for image in images]
-
-    for split, found in items.items():
-        kinds = Counter(_kind(item) for item in found)
-        counts = "".join(f", {count} with {kind}" for kind, count in kinds.items())
-        findings.summary.append(f"{split or 'no split'}: {len(data.images[split])} images{counts}")
-    twins = [[Path(image) for image in name(*group)] for group in inspection.duplicates]
-    groups = patient_groups([Path(image) for image in name(*split_of)], twins, data.layout.patient)
-    if len(groups) < len(split_of):
-        example = list_some(max(groups, key=len), 3)
-        findings.summary.append(f"{len(groups)} patients or cases, such as {example}")
-
-    if empty := name(*(i.image for i in findings.items if not inspection.facts[i.image].lesions)):
-        findings.remarks.append(f"{len(empty)} with no lesion: {list_some(empty, _MOST_NAMED)}")
-    if unused := [describe(label) for label in data.index.unused]:
-        findings.remarks.append(f"labels with no image: {list_some(unused, _MOST_NAMED)}")
-    for group in inspection.duplicates:
-        is_leak = len({split_of[image] for image in group}) > 1
-        text = f"{'leak between splits' if is_leak else 'duplicates'}: {', '.join(name(*group))}"
-        (findings.faults if is_leak else findings.remarks).append(text)
+    findings.summary += _summary(data, items, inspection)
+    findings.remarks += _remarks(data, findings.items, inspection)
+    findings.faults += [*inspection.faults(labelled), *_leaks(data, inspection)]
     return findings
 
 
-def _pair_up(data: Dataset, split: str | None, findings: Findings) -> list[Labelled]:
-    items, unlabelled = [], []
-    for image in data.images[split]:
-        try:
-            if label := data.label_of(image, "masks"):
-                items.append(Labelled(image, label))
-            else:
-                unlabelled.append(image)
-        except UsageError as error:
-            findings.faults += [] if str(error) in findings.faults[-1:] else [str(error)]
-    if unlabelled:
-        is_harmless = data.may_skip(unlabelled) or (split == "test" and not items)
-        (findings.remarks if is_harmless else findings.faults).append(
-            data.explain_unlabelled(unlabelled)
-        )
+def _pair_up(data: Dataset, findings: Findings) -> dict[str | None, list[Labelled]]:
+    items: dict[str | None, list[Labelled]] = {split: [] for split in data.splits}
+    ambiguous: dict[Path, LesionError] = {}
+    for split, found in items.items():
+        unlabelled = []
+        for image in data.images[split]:
+            try:
+                if label := data.label_of(image, "masks"):
+                    found.append(Labelled(image, label))
+                else:
+                    unlabelled.append(image)
+            except (SeveralLabelsError, SeveralImagesError) as error:
+                ambiguous[image] = error
+        if unlabelled:
+            is_unused = (split == "test" and not found) or (not split and "train" in items)
+            is_harmless = is_unused or data.may_skip(unlabelled)
+            lines = findings.remarks if is_harmless else findings.faults
+            lines.append(data.explain_unlabelled(unlabelled))
+    findings.faults += group_faults(ambiguous)
     return items
+
+
+def _summary(
+    data: Dataset, items: dict[str | None, list[Labelled]], inspection: Inspection
+) -> Iterator[str]:
+    for split, found in items.items():
+        kinds = Counter(map(_kind, found))
+        counts = "".join(f", {count} with {kind}" for kind, count in kinds.items())
+        by_model = sum(data.origin_of(item.image) == "model-labelled" for item in found)
+        counts += f", {by_model} model-labelled" if by_model else ""
+        yield f"{split or 'no split'}: {len(data.images[split])} images{counts}"
+    if data.layout.keep_classes:
+        holding = Counter(value for facts in inspection.facts.values() for value in facts.values)
+        for value, name in data.classes:
+            title = value if name == str(value) else f"{value}, {name}"
+            yield f"class {title}: in {holding[value]} images"
+    if groups := by_patient(data.patients):
+        others = sum(map(len, data.images.values())) - len(data.patients)
+        largest = max(groups, key=len)
+        example = _names(data, sorted(largest), 3)
+        yield f"{len(groups) + others} patients or cases, such as {example}"
+
+
+def _remarks(data: Dataset, items: list[Labelled], inspection: Inspection) -> Iterator[str]:
+    facts = {item.image: inspection.facts[item.image] for item in items}
+    labels = {i: data.index.labels_of(i) for images in data.images.values() for i in images}
+    marked = [i for i in labels if any(isinstance(x, Annotation) and x.marks for x in labels[i])]
+    for text, images in {
+        "with no lesion": [image for image in facts if not facts[image].lesions],
+        "with ignored pixels": [image for image in facts if facts[image].has_ignored],
+        "whose masks are bright all around their rims, as inverted ones are": [
+            image for image in facts if facts[image].fills_rim
+        ],
+        "with points, lines or shapes of no area, which are passed over": marked,
+    }.items():
+        if images:
+            yield f"{len(images)} {text}: {_names(data, images)}"
+    if unused := [describe(label) for label in data.index.unused]:
+        outside = f" in {MANIFEST_FILE}" if data.has_manifest else ""
+        yield f"labels with no image{outside}: {list_some(unused, _MOST_NAMED)}"
+    if causes := list(data.unread.causes.values()):
+        yield causes[0] + (f"; {len(causes) - 1} more files were not read" if causes[1:] else "")
+    if groups := inspection.contradictions:
+        yield f"copies of one image whose labels disagree: {_group_names(data, groups)}"
+    groups = [group for group in inspection.duplicates if len(_splits(data, group)) == 1]
+    yield from (f"duplicates: {_names(data, group)}" for group in groups[:_MOST_NAMED])
+    if groups[_MOST_NAMED:]:
+        yield f"{len(groups) - _MOST_NAMED} more groups of duplicates"
+
+
+def _leaks(data: Dataset, inspection: Inspection) -> Iterator[str]:
+    if groups := [group for group in inspection.copies if len(_splits(data, group)) > 1]:
+        yield f"leak between splits: {_group_names(data, groups)}"
+    one_a_split = [list(_splits(data, group).values()) for group in by_patient(data.patients)]
+    if groups := [group for group in one_a_split if len(group) > 1]:
+        yield (
+            f"leak of {len(groups)} patients between splits: {_group_names(data, groups)}; "
+            f"if these are different people, say who is who with --patient or in {MANIFEST_FILE}"
+        )
+
+
+def _splits(data: Dataset, images: Iterable[Path]) -> dict[str | None, Path]:
+    """Each with one of its images."""
+    return {data.split_of(image): image for image in images}
+
+
+def _names(data: Dataset, images: Iterable[Path], most: int = _MOST_NAMED) -> str:
+    return list_some([data.name_of(image).as_posix() for image in images], most)
+
+
+def _group_names(data: Dataset, groups: Groups) -> str:
+    more = f"; and {len(groups) - _MOST_NAMED} more" if len(groups) > _MOST_NAMED else ""
+    return "; ".join(_names(data, group) for group in groups[:_MOST_NAMED]) + more
 
 
 def _kind(item: Labelled) -> str:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from lesion_core.data.labelled import Label, MaskFile
 from lesion_core.errors import UsageError, list_some
-from lesion_core.io.labels.label_class import LabelClass, class_key
+from lesion_core.io.labels import yolo
+from lesion_core.io.labels.label_class import LabelClass, class_key, declared_as
 from lesion_core.io.labels.mask_encoding import MaskEncoding, MaskLegend
 from lesion_core.io.labels.mask_pixels import WHITE
 from lesion_core.io.labels.shapes import Annotation
@@ -29,6 +30,7 @@ class ClassChoice:
     classes: tuple[LesionClass, ...]
     values: Mapping[str, int]  # by the key of each chosen class
     encoding: MaskEncoding
+    named: Mapping[tuple[str, LabelClass], LabelClass]  # by format and class, from the class files
 
     @classmethod
     def of(
@@ -45,7 +47,12 @@ class ClassChoice:
         takes_all = len(selectors) < len(asked) or not asked
         if legend.could_have_void and not takes_all and not _asks_for_255(selectors):
             legend = legend.with_255_as_void()
-        by_format = _drawn_classes(labels)
+        drawn = _drawn_classes(labels)
+        named = {(f, c): _named(c, f, declared) for f, counts in drawn.items() for c in counts}
+        by_format: dict[str, Counter[LabelClass]] = defaultdict(Counter)
+        for (format_, found_class), label_class in named.items():
+            if label_class.is_foreground:
+                by_format[format_][label_class] += drawn[format_][found_class]
         has_several = any(len({c.key for c in found}) > 1 for found in by_format.values())
         found = sum(by_format.values(), legend.counts)
         if not asked and legend.could_have_void and not legend.numbers_instances:
@@ -59,17 +66,17 @@ class ClassChoice:
                 "with --class, merge them with --class all, or give --keep-classes"
             )
         # The one class of plain masks is the lesion, whatever the shapes beside them call it.
-        plain = [c for c in legend.counts if len(legend.counts) == 1 and _is_unnamed(c)]
+        plain = [c for c in legend.counts if len(legend.counts) == 1 and c.is_unnamed]
         names = {c.key: " ".join(c.name.split()) for c in found if takes_all or c in plain}
         names |= {c.key: LESION.name for c in plain if c.number in (1, WHITE, None)}
         for text in selectors:
             names |= _selected(text, found, names)
-        if keep and plain and len(drawn := names.keys() - {plain[0].key}) == 1:
-            names[plain[0].key] = names[drawn.pop()]
+        if keep and plain and len(others := names.keys() - {plain[0].key}) == 1:
+            names[plain[0].key] = names[others.pop()]
         classes = _numbered(found, names) if keep and names else {}
         values = {key: classes.get(class_key(name), LESION).value for key, name in names.items()}
         encoding = legend.encoding(lambda found: values.get(found.key, 0))
-        return cls(tuple(sorted(classes.values())) or (LESION,), values, encoding)
+        return cls(tuple(sorted(classes.values())) or (LESION,), values, encoding, named)
 
     def apply(self, label: Label) -> Label:
         """The label with only the chosen classes, each with its value."""
@@ -80,12 +87,14 @@ class ClassChoice:
         )
 
     def _of_shapes(self, annotation: Annotation) -> Annotation:
-        shapes = tuple(
-            replace(shape, value=self.values[found.key]) if found.is_foreground else shape
-            for shape in annotation.shapes
-            if not (found := shape.label_class).is_foreground or found.key in self.values
-        )
-        return replace(annotation, shapes=shapes)
+        shapes = []
+        for shape in annotation.shapes:
+            found = self.named[annotation.format, shape.label_class]
+            if not found.is_foreground or found.key in self.values:
+                shapes.append(
+                    replace(shape, label_class=found, value=self.values.get(found.key, 0))
+                )
+        return replace(annotation, shapes=tuple(shapes))
 
 
 def _legend(masks: Sequence[Path], declared: Sequence[LabelClass], is_complete: bool) -> MaskLegend:
@@ -102,12 +111,17 @@ def _drawn_classes(labels: Iterable[Label]) -> dict[str, Counter[LabelClass]]:
     for label in labels:
         if isinstance(label, Annotation):
             classes = (shape.label_class for shape in label.shapes)
-            by_format[label.format].update(found for found in classes if found.is_foreground)
+            by_format[label.format].update(classes)
     return by_format
 
 
-def _is_unnamed(found: LabelClass) -> bool:
-    return found.name == str(found.number) or found.name.startswith("#")
+def _named(found: LabelClass, format_: str, declared: Sequence[LabelClass]) -> LabelClass:
+    """YOLO's classes get their names from the class files, and named ones their values."""
+    if format_ != yolo.FORMAT or found.number is None:
+        return next((found._replace(value=c.value) for c in declared if c.key == found.key), found)
+    if not (entry := declared_as(c for c in declared if c.number == found.number)):
+        return found
+    return found._replace(name=entry.name, value=LabelClass.named(entry.name).value or found.value)
 
 
 def _asks_for_255(selectors: Iterable[str]) -> bool:

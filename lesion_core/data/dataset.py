@@ -1,81 +1,61 @@
 """A folder of images and labels, in whatever layout and formats it came."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from lesion_core.data.classes import ClassChoice
-from lesion_core.data.labelled import Label, Labelled, MaskFile
-from lesion_core.data.layout import Layout, first_mask, matches
-from lesion_core.data.matching import LabelIndex, is_entry
-from lesion_core.data.split_names import listed_splits, settle, split_named
+from lesion_core.data.discovery import LAYOUT_HINT, discover, read_listed, with_label
+from lesion_core.data.labelled import Label, Labelled
+from lesion_core.data.layout import Layout, below
+from lesion_core.data.manifest import MANIFEST_FILE, ManifestRow, Origin, is_manifest
+from lesion_core.data.patients import guess_patients, patients_by_pattern
 from lesion_core.errors import UsageError, list_some
-from lesion_core.io.files import find_files, fold_name, is_image
-from lesion_core.io.labels.formats import LABEL_SUFFIXES, UnreadableFileError, read_annotations
+from lesion_core.io.files import find_files
+from lesion_core.io.labels.class_files import is_class_file, read_class_file
 from lesion_core.io.labels.shapes import Annotation
-from lesion_core.io.provenance import is_model_table, model_labelled
 from lesion_core.spec.model import LabelKind
 from lesion_core.types.label_map import LesionClass
-
-_LAYOUT_HINT = (
-    "put images in images/ and masks of the same names in masks/, "
-    'or give patterns, such as --images "scans/{name}.tif" --labels "truth/{name}_1.png"'
-)
-
-
-class NoImagesError(UsageError):
-    """The folder holds no data set at all."""
 
 
 class Dataset:
     """A split is `train`, `val`, `test`, or None for the rest."""
 
-    def __init__(self, root: Path, layout: Layout | None = None) -> None:
+    def __init__(
+        self, root: Path, layout: Layout | None = None, add_unlisted: bool = False
+    ) -> None:
+        """With `add_unlisted`, the images that a manifest lacks are discovered and added."""
         if root.is_file():
             raise UsageError(f"{root} is a file: give the folder that holds the images and labels")
         if not root.is_dir():
             raise UsageError(f"{root}: no such folder")
         self.root, self.layout = root, layout or Layout()
         files = find_files(root)
-        pattern = self.layout.labels
-        if pattern and not any(matches(pattern, path.relative_to(root)) for path in files):
-            raise UsageError(
-                f'--labels "{pattern}" matches no file in {root}: '
-                "give a folder that holds both the images and the labels"
-            )
-        pictures = [path for path in files if is_image(path)]
-        images, masks = self.layout.sort(root, pictures)
-        if not images:
-            raise NoImagesError(f"{root}: no images found; {_LAYOUT_HINT}")
-        self.remarks: list[str] = []
-        if not self.layout.labels and (passed_over := model_labelled(masks, files)):
-            masks = [mask for mask in masks if mask not in passed_over]
-            self.remarks.append(
-                f"{len(passed_over)} masks that lesion-segment wrote are not taken as labels, "
-                'unless you give --labels "*_segmentation.png"'
-            )
-        self._unreadable: dict[Path, str] = {}  # files that might have held labels
-        annotations = self._annotations(files, images)
-        self.index = LabelIndex(root, images, [*_joined(masks), *annotations], self.layout)
+        self.has_manifest = is_manifest(root / MANIFEST_FILE)
+        self._guesses_patients = add_unlisted or not self.has_manifest
+        if self.has_manifest and add_unlisted:
+            contents = read_listed(root, files, discover(root, files, self.layout))
+        elif self.has_manifest and not (self.layout.images or self.layout.labels):
+            contents = read_listed(root, files)
+        else:
+            contents = discover(root, files, self.layout)
+        self.index, self.remarks = contents.index, contents.remarks
+        self.unread, self._unlisted = contents.unread, contents.unlisted
+        self._rows = {row.image: row for row in contents.rows}
+        self._class_files = list(filter(is_class_file, files))
         self.images: dict[str | None, list[Path]] = defaultdict(list)
-        listed = listed_splits(files, images)
-        for image in images:
-            tables = (label for label in self.index.labels_of(image) if is_entry(label))
-            claims = {split_named(label.source.stem) for label in tables} | listed.get(image, set())
-            split = settle([*claims, split_named(*image.relative_to(root).parent.parts)])
-            if len(claims - {None}) > 1:
-                self.remarks.append(f"{image} is listed in several splits, and counts as {split}")
-            self.images[split].append(image)
+        for row in contents.rows:
+            self.images[row.split].append(row.image)
+
+    def __contains__(self, image: Path) -> bool:
+        return image in self._rows
 
     @property
     def splits(self) -> list[str | None]:
         return [split for split, images in self.images.items() if images]
-
-    @cached_property
-    def has_labels(self) -> bool:
-        return any(self.index.labels_of(i) for images in self.images.values() for i in images)
 
     @property
     def classes(self) -> tuple[LesionClass, ...]:
@@ -83,10 +63,49 @@ class Dataset:
         return self._class_choice.classes
 
     @cached_property
-    def _class_choice(self) -> ClassChoice:
-        images = (image for images in self.images.values() for image in images)
-        labels = [label for image in images for label in self.index.labels_of(image)]
-        return ClassChoice.of(labels, self.layout.classes, self.layout.keep_classes)
+    def has_labels(self) -> bool:
+        return any(map(self.index.labels_of, self._rows))
+
+    @cached_property
+    def patients(self) -> dict[Path, str]:
+        """Of the images whose patient is known: by `--patient`, by a manifest, or by a guess."""
+        images = {self.name_of(image): image for image in self._rows}
+        if self.layout.patient:
+            found = patients_by_pattern(list(images), self.layout.patient)
+            return {images[name]: patient for name, patient in found.items()}
+        stated = {row.image: row.patient for row in self._rows.values() if row.patient}
+        guesses = guess_patients(list(images)) if self._guesses_patients else {}
+        # Images that seem to go with one whose patient is stated get that name.
+        names = {guess: stated[images[n]] for n, guess in guesses.items() if images[n] in stated}
+        return {images[n]: names.get(guess, guess) for n, guess in guesses.items()} | stated
+
+    def name_of(self, image: Path) -> Path:
+        """Such that `root / name` is the image."""
+        return below(self.root, image)
+
+    def split_of(self, image: Path) -> str | None:
+        return self._rows[image].split
+
+    def origin_of(self, image: Path) -> Origin:
+        return self._rows[image].origin
+
+    def omissions(self) -> Iterator[str]:
+        """Which of the folder's photos are neither trained nor scored on, and what to do."""
+        if unlisted := [self.name_of(image) for image in self._unlisted]:
+            yield (
+                f"{len(unlisted)} images are not in {MANIFEST_FILE}, and are not used: "
+                f"{list_some(unlisted)}; `lesion-data split --add` adds those that are new"
+            )
+        if "train" in self.splits and (apart := [*map(self.name_of, self.images.get(None, []))]):
+            yield (
+                f"{len(apart)} images are in no split, and are not used: {list_some(apart)}; "
+                "`lesion-data split` gives one to each that has a label"
+            )
+
+    def manifest_rows(self) -> list[ManifestRow]:
+        """What was read or guessed about each image."""
+        rows = (with_label(row, self.index) for row in self._rows.values())
+        return [replace(row, patient=self.patients.get(row.image)) for row in rows]
 
     def labelled(
         self, split: str | None, kind: LabelKind = "masks", or_boxes: bool = False
@@ -109,65 +128,39 @@ class Dataset:
         return items
 
     def label_of(self, image: Path, kind: LabelKind) -> Label | None:
-        label = self.index.find(image, outlines=kind == "masks")
-        if not label and self.layout.unlabelled == "empty" and self._is_surely_unlabelled(image):
-            return Annotation(image, "none", ())
-        return self._class_choice.apply(label) if label else None
+        if label := self.index.find(image, outlines=kind == "masks"):
+            return self._class_choice.apply(label)
+        if self.layout.unlabelled == "empty" and self._is_surely_unlabelled(image):
+            # The source is part of a run's fingerprint.
+            listing = next(iter(self.index.labels_of(image)), None)
+            return Annotation(listing.source if listing else image, "none", ())
+        return None
 
     def may_skip(self, images: list[Path]) -> bool:
         return self.layout.unlabelled == "skip" and all(map(self._is_surely_unlabelled, images))
 
     def explain_unlabelled(self, images: list[Path]) -> str:
-        causes = list(self._unreadable.values())
+        causes = list(dict.fromkeys(filter(None, map(self.unread.cause_for, images))))
         if not self.has_labels:
-            advice = _LAYOUT_HINT
-        elif suspects := [cause for image in images[:50] for cause in self._suspects(image)]:
-            causes, advice = (
-                list(dict.fromkeys(suspects)),
-                "mend it, or name the right files with --labels",
-            )
+            causes = list(self.unread.causes.values())
+            advice = f"fill in the labels in {MANIFEST_FILE}" if self.has_manifest else LAYOUT_HINT
+        elif causes:
+            advice = "mend it, or name the right files with --labels"
         else:
-            causes, advice = (
-                [],
-                "add --unlabelled skip, or --unlabelled empty if they show no lesion",
-            )
+            listings = (label.source for image in images for label in self.index.labels_of(image))
+            causes = [
+                f"{path} holds no shape with an area for them" for path in islice(listings, 1)
+            ]
+            advice = "add --unlabelled skip, or --unlabelled empty if they show no lesion"
         return "; ".join(
             [f"no label for {list_some(images)}", *causes[:3], *self.remarks[:1], advice]
         )
 
-    def _is_surely_unlabelled(self, image: Path) -> bool:
-        return self.has_labels and not self._suspects(image)
-
-    def _suspects(self, image: Path) -> list[str]:
-        """Why files that speak of this image could not be read."""
-        name = image.stem.casefold().encode("ascii", "ignore")
-        return [
-            self._unreadable[path]
-            for path, content in self._unread_contents.items()
-            if path.stem == image.stem or re.search(rb"\b%b\b" % re.escape(name), content)
-        ]
-
     @cached_property
-    def _unread_contents(self) -> dict[Path, bytes]:
-        return {p: p.read_bytes().replace(b"\0", b"").lower() for p in self._unreadable}
+    def _class_choice(self) -> ClassChoice:
+        labels = [label for image in self._rows for label in self.index.labels_of(image)]
+        declared = [entry for path in self._class_files for entry in read_class_file(path)]
+        return ClassChoice.of(labels, self.layout.classes, self.layout.keep_classes, declared)
 
-    def _annotations(self, files: list[Path], images: list[Path]) -> Iterator[Annotation]:
-        stems = {fold_name(name) for image in images for name in (image.stem, image.name)}
-        for path in files:
-            suffix = path.suffix.lower()
-            if self.layout.labels:
-                is_wanted = matches(self.layout.labels, path.relative_to(self.root))
-            else:
-                is_wanted = suffix != ".txt" or fold_name(path.stem) in stems
-            if is_wanted and suffix in LABEL_SUFFIXES and not is_model_table(path):
-                try:
-                    yield from read_annotations(path)
-                except UnreadableFileError as error:
-                    self._unreadable[path] = str(error)
-
-
-def _joined(masks: list[Path]) -> list[MaskFile]:
-    known, further = set(masks), defaultdict(list)
-    for mask in masks:
-        further[first if (first := first_mask(mask)) in known else mask].append(mask)
-    return [MaskFile(mask, tuple(m for m in all_ if m != mask)) for mask, all_ in further.items()]
+    def _is_surely_unlabelled(self, image: Path) -> bool:
+        return self.has_labels and not self.unread.cause_for(image)

@@ -1,6 +1,7 @@
-"""The same picture under several names, also after it was resized or compressed again."""
+"""The same image under several names, also resized, compressed again, flipped or rotated."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,38 +11,40 @@ import numpy as np
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import resize
 
-_THUMBNAIL = Size(32, 32)
-# Root mean square differences: in grey levels, and as a share of the picture's own contrast.
-_MAX_DIFFERENCE, _MAX_SHARE = 1.5, 0.06
+THUMBNAIL = Size(32, 32)
+# In grey levels, between smoothed thumbnails: root mean square, and at any one pixel.
+_MAX_DIFFERENCE, _MAX_LOCAL_DIFFERENCE = 2.0, 12
+# Copies of real photos and scans reach 0.988; other images of the same brightness stay far below.
+_MIN_CORRELATION = 0.98
+# An image with hardly any detail to correlate may differ by this fraction of its contrast.
+_MAX_FRACTION = 0.05
 _BLOCK = 256
-_Thing = TypeVar("_Thing", bound=Hashable)
+_Member = TypeVar("_Member", bound=Hashable)
 
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(resize(pixels, _THUMBNAIL), cv2.COLOR_RGB2GRAY).ravel()
+    return cv2.cvtColor(resize(pixels, THUMBNAIL), cv2.COLOR_RGB2GRAY)
+
+
+def orientations(layers: np.ndarray) -> list[np.ndarray]:
+    """The eight flips and quarter turns of the last two axes."""
+    mirrored = (layers, layers[..., ::-1])
+    return [np.rot90(side, turns, (-2, -1)) for side in mirrored for turns in range(4)]
 
 
 def find_duplicates(thumbnails: Mapping[Path, np.ndarray]) -> list[list[Path]]:
-    """Twins have the same brightness, so each picture is compared with few others."""
-    paths = sorted(thumbnails, key=lambda path: thumbnails[path].mean())
-    means = np.array([thumbnails[path].mean() for path in paths])
-    stacked = np.array([thumbnails[path] for path in paths])
-    pairs = []
-    for start in range(0, len(paths), _BLOCK):
-        brightest = means[start : start + _BLOCK][-1] + _MAX_DIFFERENCE
-        near = stacked[start : np.searchsorted(means, brightest, "right")].astype(np.float32)
-        near -= np.float32(round(means[start]))  # small numbers keep the squares below exact
-        block, squares = near[:_BLOCK], (near**2).sum(1)
-        errors = (squares[:_BLOCK, None] + squares - 2 * block @ near.T) / near.shape[1]
-        limits = np.minimum(_MAX_DIFFERENCE, _MAX_SHARE * block.std(1)) ** 2
-        twins = np.argwhere(np.triu(errors <= limits[:, None], 1))
-        pairs += [(paths[start + a], paths[start + b]) for a, b in twins]
-    return sorted(sorted(group) for group in merge_overlapping(pairs))
+    identical = defaultdict(list)
+    for path, pixels in thumbnails.items():
+        identical[pixels.tobytes()].append(path)
+    paths = sorted((group[0] for group in identical.values()), key=lambda p: thumbnails[p].mean())
+    alike = ([paths[n] for n in group] for group in _alike([thumbnails[path] for path in paths]))
+    groups = merge_overlapping([*identical.values(), *alike])
+    return sorted(sorted(group) for group in groups if len(group) > 1)
 
 
-def merge_overlapping(sets: Iterable[Iterable[_Thing]]) -> list[set[_Thing]]:
+def merge_overlapping(sets: Iterable[Iterable[_Member]]) -> list[set[_Member]]:
     """Join every two sets that share a member."""
-    home: dict[_Thing, set[_Thing]] = {}
+    home: dict[_Member, set[_Member]] = {}
     for members in sets:
         found = sorted((home.setdefault(member, {member}) for member in members), key=len)
         for smaller in found[:-1]:
@@ -49,3 +52,46 @@ def merge_overlapping(sets: Iterable[Iterable[_Thing]]) -> list[set[_Thing]]:
                 found[-1] |= smaller
                 home.update(dict.fromkeys(smaller, found[-1]))
     return list({id(group): group for group in home.values()}.values())
+
+
+def _alike(thumbnails: list[np.ndarray]) -> Iterator[list[int]]:
+    """Each thumbnail's place with those of its copies. They come in order of brightness."""
+    smooth = np.array([_blurred(pixels, 0.8) for pixels in thumbnails])
+    detail = smooth - np.array([_blurred(pixels, 2) for pixels in thumbnails])
+    lead = np.arange(len(smooth))  # the first that each was found to copy
+    for number, orientation, near in _candidates(smooth):
+        if not (near := near[lead[near] != lead[number]]).size:
+            continue
+        difference = orientations(smooth[number])[orientation] - smooth[near]
+        error = np.sqrt((difference**2).mean((1, 2)))
+        own = orientations(detail[number])[orientation]
+        norms = np.linalg.norm(own) * np.linalg.norm(detail[near], axis=(1, 2))
+        correlates = (own * detail[near]).sum((1, 2)) > _MIN_CORRELATION * norms
+        copies = near[
+            (error <= _MAX_DIFFERENCE)
+            & (np.abs(difference).max((1, 2)) <= _MAX_LOCAL_DIFFERENCE)
+            & (correlates | (error <= _MAX_FRACTION * smooth[number].std()))
+        ]
+        lead[copies] = lead[number]
+        yield [number, *copies.tolist()]
+
+
+def _candidates(smooth: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Each place, in an orientation, with the later ones that look the same at a quarter size."""
+    if not len(smooth):
+        return
+    coarse, means = smooth.reshape(-1, 8, 4, 8, 4).mean((2, 4)), smooth.mean((1, 2))
+    for start in range(0, len(smooth), _BLOCK):
+        brightest = means[start : start + _BLOCK].max() + _MAX_DIFFERENCE
+        # Small numbers keep the squares below exact.
+        near = coarse[start : np.searchsorted(means, brightest, "right")] - means[start]
+        flat, squares = near.reshape(len(near), -1), (near**2).sum((1, 2))
+        for orientation, block in enumerate(orientations(near[:_BLOCK])):
+            errors = squares[:_BLOCK, None] + squares - 2 * block.reshape(len(block), -1) @ flat.T
+            is_close = np.triu(errors <= _MAX_DIFFERENCE**2 * flat.shape[1], 1)
+            for row in np.flatnonzero(is_close.any(1)).tolist():
+                yield start + row, orientation, start + np.flatnonzero(is_close[row])
+
+
+def _blurred(pixels: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), sigma)

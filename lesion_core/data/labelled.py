@@ -9,11 +9,12 @@ import numpy as np
 from lesion_core.errors import ImageError
 from lesion_core.io.images import read_header
 from lesion_core.io.labels.mask_encoding import MaskEncoding, read_alone
+from lesion_core.io.labels.mask_pixels import read_mask_pixels
 from lesion_core.io.labels.shapes import Annotation, Shape, paint_shapes
 from lesion_core.types.geometry import Box, Size, clip_boxes
 from lesion_core.types.image import Header
 from lesion_core.types.label_map import LabelMap
-from lesion_core.types.masks import lesion_boxes
+from lesion_core.types.masks import SLIP
 
 # For each sideways EXIF orientation: after transposing, are the columns and the rows reversed?
 _REVERSED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
@@ -24,9 +25,12 @@ class MaskFile:
     format: ClassVar[str] = "mask image"
     has_outlines: ClassVar[bool] = True
     image_name: ClassVar[None] = None
+    is_entry: ClassVar[bool] = False
+    is_unlabelled: ClassVar[bool] = False
 
     source: Path
-    more: tuple[Path, ...] = ()  # of further lesions
+    more: tuple[Path, ...] = ()  # masks of further lesions
+    instances: Path | None = None  # numbers the instances in `source`
     encoding: MaskEncoding | None = None  # of its data set
 
     @property
@@ -34,16 +38,23 @@ class MaskFile:
         return self.source, *self.more
 
     def read(self) -> LabelMap:
-        first, *others = map(self.encoding.read if self.encoding else read_alone, self.paths)
-        if not others:
-            return first
-        if any(other.classes.shape != first.classes.shape for other in others):
-            raise ImageError("the masks of its other lesions differ in size", self.source)
-        values, instances = first.values.copy(), first.mask.astype(np.int32)
-        for number, other in enumerate(others, 2):
-            drawn = other.values > 0
-            values[drawn], instances[drawn] = other.values[drawn], number
-        return LabelMap.from_values(values, instances)
+        read = self.encoding.read if self.encoding else read_alone
+        label_map = read(self.source)
+        if self.instances:
+            numbers = self._fitting(read_mask_pixels(self.instances).indices, label_map)
+            label_map = LabelMap.from_values(label_map.values, numbers.astype(np.int32) + 1)
+        for other in map(read, self.more):
+            drawn, numbers = self._fitting(other.values, label_map) > 0, label_map.numbered()
+            label_map = LabelMap.from_values(
+                np.where(drawn, other.values, label_map.values),
+                np.where(drawn, other.numbered() + numbers.max(), numbers),
+            )
+        return label_map
+
+    def _fitting(self, layer: np.ndarray, label_map: LabelMap) -> np.ndarray:
+        if layer.shape != label_map.classes.shape:
+            raise ImageError("the masks of its lesions differ in size", self.source)
+        return layer
 
 
 Label = MaskFile | Annotation
@@ -72,12 +83,18 @@ class Labelled:
         return self.label_map().mask
 
     def boxes(self) -> list[Box]:
+        return [box for _, box in self.class_boxes()]
+
+    def class_boxes(self) -> list[tuple[int, Box]]:
+        """The class value and the box of each lesion. Specks in a mask have none."""
         if isinstance(self.label, MaskFile):
-            return lesion_boxes(self.mask())
+            lesions = self.label_map().lesions()
+            speck = SLIP * max((lesion.area for lesion in lesions), default=0)
+            return [(lesion.value, lesion.box) for lesion in lesions if lesion.area > speck]
         header = read_header(self.image)
         shapes, size = self._shapes(self.label, header)
-        boxes = [shape.box.clipped(size) for shape in shapes if not shape.erases]
-        return [_upright(box, header) for box in boxes] if size != header.size else boxes
+        boxes = [(shape.value, shape.box.clipped(size)) for shape in shapes if shape.is_foreground]
+        return [(v, _upright(box, header)) for v, box in boxes] if size != header.size else boxes
 
     def _shapes(self, annotation: Annotation, header: Header) -> tuple[list[Shape], Size]:
         is_sideways = annotation.size and self._is_sideways(annotation.size, header)

@@ -1,75 +1,57 @@
-"""Dividing images so that no patient, and no picture, is on both sides."""
+"""Dividing images so that no patient, and no copy of an image, is on both sides."""
 
 import random
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from lesion_core.data.duplicates import merge_overlapping
-from lesion_core.data.layout import named_by
-from lesion_core.data.split_names import split_named
-from lesion_core.errors import UsageError
 from lesion_core.io.files import fold_name
 
-_SERIAL_NUMBER = re.compile(r"[-_. ]+\(?\d+\)?$")
-# A name without a digit that more images share is a diagnosis or a camera, not a person.
-_MOST_PER_NAME = 12
+Groups = list[list[Path]]
 
 
-def patient_groups(
-    images: Sequence[Path], duplicates: Iterable[Iterable[Path]], pattern: str | None = None
-) -> list[list[Path]]:
-    """`images` are relative to their data set. `pattern` replaces the guess from their names."""
-    if pattern:
-        if missed := [image for image in images if not named_by(pattern, image)]:
-            raise UsageError(f"--patient {pattern} does not fit {missed[0]}")
-        patients = list(_grouped(images, lambda image: named_by(pattern, image) or "").values())
-    else:
-        patients = _guessed_patients(images)
+def by_patient(patients: Mapping[Path, str]) -> Groups:
+    groups = defaultdict(list)
+    for image, patient in patients.items():
+        groups[fold_name(patient)].append(image)
+    return list(groups.values())
+
+
+def inseparable(images: Iterable[Path], related: Iterable[Iterable[Path]]) -> Groups:
+    """`images` in the smallest groups that part none of the `related` ones."""
     present = set(images)
-    twins = ([image for image in group if image in present] for group in duplicates)
-    merged = merge_overlapping([*([image] for image in images), *patients, *twins])
-    return sorted(sorted(group) for group in merged)
+    merged = merge_overlapping([*([image] for image in present), *related])
+    return sorted(sorted(kept) for group in merged if (kept := group & present))
 
 
-def group_k_fold(groups: Sequence[list[Path]], folds: int, seed: int) -> list[list[list[Path]]]:
+def relatives_of(scored: Iterable[Path], related: Iterable[Sequence[Path]]) -> dict[Path, Path]:
+    """Each image that shares a group with a scored one, and which."""
+    apart = set(scored)
+    found: dict[Path, Path] = {}
+    for group in related:
+        if relative := next((image for image in group if image in apart), None):
+            found |= {image: relative for image in group if image not in apart}
+    return found
+
+
+def group_k_fold(groups: Sequence[list[Path]], folds: int, seed: int) -> list[Groups]:
     """Whole groups, at random, into `folds` that hold about as many images each."""
     shuffled = random.Random(seed).sample(groups, len(groups))
-    dealt: list[list[list[Path]]] = [[] for _ in range(folds)]
+    assigned: list[Groups] = [[] for _ in range(folds)]
     counts = [0] * folds
     for group in sorted(shuffled, key=len, reverse=True):
         smallest = counts.index(min(counts))
-        dealt[smallest].append(group)
+        assigned[smallest].append(group)
         counts[smallest] += len(group)
-    return dealt
+    return assigned
 
 
-def _guessed_patients(images: Sequence[Path]) -> list[list[Path]]:
-    """`12_1` goes with `12_2`, and what is in one patient's folder stays together."""
-    by_name = _grouped(images, lambda image: _SERIAL_NUMBER.sub("", image.stem, count=1))
-    # `1.png` in each patient's folder is not one person.
-    named = {n: g for n, g in by_name.items() if len({image.stem for image in g}) > 1}
-    depths = range(max(len(image.parts) for image in images) - 1)
-    folders = [_grouped(images, partial(_folder_at, depth)) for depth in depths]
-    return [
-        group
-        for groups in (named, *folders)
-        for name, group in groups.items()
-        if name
-        and not split_named(name)
-        and len(group) <= len(images) / 2
-        and (len(group) <= _MOST_PER_NAME or any(map(str.isdigit, name)))
-    ]
-
-
-def _folder_at(depth: int, image: Path) -> str:
-    return "".join(image.parent.parts[depth : depth + 1])
-
-
-def _grouped(images: Iterable[Path], key: Callable[[Path], str]) -> dict[str, list[Path]]:
-    groups = defaultdict(list)
-    for image in images:
-        groups[fold_name(key(image))].append(image)
-    return groups
+def draw_groups(groups: Sequence[list[Path]], images: float, seed: int) -> Groups:
+    """Whole groups, at random and at least one, that hold about this many images."""
+    shuffled, drawn, count = random.Random(seed).sample(groups, len(groups)), [], 0
+    for group in shuffled:
+        if count + len(group) / 2 < images:
+            drawn.append(group)
+            count += len(group)
+    return drawn or [min(shuffled, key=len)]

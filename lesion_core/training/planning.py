@@ -3,13 +3,13 @@
 import hashlib
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from lesion_core.data import Dataset
+from lesion_core.data import Dataset, Layout
 from lesion_core.errors import UsageError
 from lesion_core.spec.folder import installed_models, model_folder
 from lesion_core.spec.model import LabelKind, ModelSpec
@@ -66,7 +66,7 @@ class Planner:
         planned = []
         for data in self.datasets:
             parts = {
-                part: [i.relative_to(data.root) for i in images if i.is_relative_to(data.root)]
+                part: [data.name_of(image) for image in images if image in data]
                 for part, images in split._asdict().items()
             }
             own = PlannedDataset.model_validate({"root": data.root.resolve(), **parts})
@@ -88,9 +88,9 @@ class Planner:
         """The run's own plan, once it is clear that the user is not asking for another."""
         plan = Plan.read(folder)
         asked = self.overrides | {"method": self.method or plan.method, "folds": self.folds}
-        asked |= {"layout": self.datasets[0].layout, "data sets": len(self.datasets)}
+        asked |= {"layout": _as_read(self.datasets[0].layout), "data sets": len(self.datasets)}
         planned = plan.recipe.network | dict(plan.recipe) | dict(plan)
-        planned["data sets"] = len(plan.datasets)
+        planned |= {"layout": _as_read(plan.layout), "data sets": len(plan.datasets)}
         for name, value in asked.items():
             if value != planned.get(name):
                 raise UsageError(
@@ -159,6 +159,12 @@ class Planner:
                 raise UsageError(f"--{option} applies to {' and '.join(methods)}, without --from")
             (fields["network"] if methods else fields)[option] = value
         return Recipe(**fields)
+
+
+def _as_read(layout: Layout) -> Layout:
+    """Without the answers that only let a data set open, and change none of a run's labels."""
+    classes = () if layout.classes == ("all",) else layout.classes
+    return replace(layout, classes=classes, unlabelled="stop")
 
 
 def _fingerprint(planned: PlannedDataset, data: Dataset, kind: LabelKind) -> str:

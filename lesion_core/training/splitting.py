@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_core.data import Dataset, Labelled
-from lesion_core.data.duplicates import merge_overlapping
 from lesion_core.data.inspection import Inspection
-from lesion_core.data.splits import group_k_fold, patient_groups
-from lesion_core.errors import ImageError, UsageError, list_some
+from lesion_core.data.splits import Groups, by_patient, group_k_fold, inseparable, relatives_of
+from lesion_core.errors import UsageError, list_some
 from lesion_core.spec.model import LabelKind
 
 _VALIDATION_FOLDS = 7  # one of which validates
@@ -37,9 +36,7 @@ class Splitter:
     def inspection(self) -> Inspection:
         items = [*self._training, *self._validation]
         inspection = Inspection.of(items, others=self._tested)
-        by_set = ([i for i in items if i.image.is_relative_to(data.root)] for data in self.datasets)
-        if faults := [fault for own in by_set for fault in inspection.faults(own)]:
-            raise ImageError(f"fix or remove these, then start again: {list_some(faults, 20)}")
+        inspection.refuse_faults([i for i in items if i.image in data] for data in self.datasets)
         return inspection
 
     def split(self, seed: int, fold: int = 0, folds: int | None = None) -> Split:
@@ -48,10 +45,10 @@ class Splitter:
             validation = [item.image for item in self._validation]
             if names := [str(data.root) for data in self.datasets if "val" not in data.splits]:
                 self.say(f"With no val split, all of {list_some(names)} is trained on")
-            training = self._without_twins(self._training, [*validation, *self._tested])
+            training = self._without_leaks(self._training, [*validation, *self._tested])
             return Split(training, validation, [])
-        images = self._without_twins([*self._training, *self._validation], self._tested)
-        groups = self._patients(images)
+        images = self._without_leaks([*self._training, *self._validation], self._tested)
+        groups = inseparable(images, [*self.inspection.copies, *self._patients])
         if len(groups) < (needed := max(3, folds) + (folds == 2) if folds else 2):
             raise UsageError(
                 f"{self._name}: this needs at least {needed} different images or patients, "
@@ -73,6 +70,8 @@ class Splitter:
             if not (own := data.labelled("train" if "train" in data.splits else None, self.labels)):
                 raise UsageError(f"{data.root} has no labelled images outside val and test")
             items += own
+            for omission in data.omissions():
+                self.say(f"{data.root}: {omission}")
         return items
 
     @cached_property
@@ -87,29 +86,29 @@ class Splitter:
     def _name(self) -> str:
         return list_some([data.root for data in self.datasets])
 
-    def _patients(self, images: Sequence[Path]) -> list[list[Path]]:
-        """Each data set's own, joined wherever they share a duplicate."""
-        present = set(images)
-        groups = [[i for i in twins if i in present] for twins in self.inspection.duplicates]
-        for data in self.datasets:
-            if own := [i.relative_to(data.root) for i in images if i.is_relative_to(data.root)]:
-                patients = patient_groups(own, (), data.layout.patient)
-                groups += [[data.root / image for image in group] for group in patients]
-        return sorted(sorted(group) for group in merge_overlapping(groups))
+    @cached_property
+    def _patients(self) -> Groups:
+        """Two data sets that both have a patient 1 mean different people."""
+        return [group for data in self.datasets for group in by_patient(data.patients)]
 
-    def _without_twins(self, items: Sequence[Labelled], scored: Sequence[Path]) -> list[Path]:
-        """A score means nothing on an image that was trained on."""
-        apart, images = set(scored), [item.image for item in items]
-        twins = {
-            image: next(twin for twin in group if twin in apart)
-            for group in self.inspection.duplicates
-            if apart.intersection(group)
-            for image in group
-        }
-        if leaks := [f"{image} (the same as {twins[image]})" for image in images if image in twins]:
-            self.say(
-                f"Left out of training, because it would be scored on them: {list_some(leaks)}"
+    def _without_leaks(self, items: Sequence[Labelled], scored: Sequence[Path]) -> list[Path]:
+        """A score means nothing on an image, or a patient, that was trained on."""
+        leaks = {
+            image: f"{image} ({relation} {relative})"
+            for relation, groups in (
+                ("the same patient as", self._patients),
+                ("the same as", self.inspection.copies),
             )
-        if len(leaks) == len(images):
-            raise UsageError(f"{self._name}: every training image is also in val or test")
-        return [image for image in images if image not in twins]
+            for image, relative in relatives_of(scored, groups).items()
+        }
+        if named := [leaks[item.image] for item in items if item.image in leaks]:
+            self.say(
+                f"{len(named)} images are left out of training, because it would be scored on "
+                f"them: {list_some(named)}"
+            )
+        if len(named) == len(items):
+            raise UsageError(
+                f"{self._name}: every training image, or its patient, is also in val or test; "
+                "see `lesion-data check`"
+            )
+        return [item.image for item in items if item.image not in leaks]

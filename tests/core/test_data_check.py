@@ -6,7 +6,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from lesion_core.data import Dataset
-from lesion_core.data.splits import patient_groups
+from lesion_core.data.patients import guess_patients, patients_by_pattern
+from lesion_core.data.splits import by_patient, inseparable
+from lesion_core.io.labels.masks import class_colour
 from lesion_core.synthetic import dermoscopy, write_dataset
 from lesion_core.training.splitting import Splitter
 from lesion_core.types.masks import mask_box
@@ -82,13 +84,14 @@ def test_training_reports_a_leak_and_leaves_it_out(data, split):
     ],
 )
 def test_patients_are_read_from_names(names, sizes):
-    groups = patient_groups([Path(f"images/{name}.png") for name in names.split()], [])
+    images = [Path(f"images/{name}.png") for name in names.split()]
+    groups = inseparable(images, by_patient(guess_patients(images)))
     assert list(map(len, groups)) == sizes
 
 
 def test_a_pattern_names_patients():
     images = [Path(name) for name in ("left.ann.png", "right.ann.png", "left.bo.png")]
-    assert list(map(len, patient_groups(images, [], "*.{name}.png"))) == [2, 1]
+    assert list(patients_by_pattern(images, "*.{name}.png").values()) == ["ann", "ann", "bo"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -132,3 +135,119 @@ def test_corners_under_a_width_and_a_height_are_a_fault(tmp_path, save, invoke, 
 def test_labels_that_are_given_wrongly_are_named(data, invoke):
     assert "matches no file" in invoke(app, "check", data, "--labels", "../boxes.csv").stderr
     assert "is a file" in invoke(app, "check", data / "val/masks/synthetic_8.png").stderr
+
+
+def test_patients_on_both_sides_of_given_splits_are_a_fault(tmp_path, save, invoke):
+    for seed, name in enumerate(["train/p1_1", "train/p2_1", "train/p3_1", "test/p1_2"]):
+        for end, pixels in zip((".jpg", "_mask.png"), dermoscopy(seed), strict=True):
+            save(tmp_path / (name + end), pixels)
+    result = invoke(app, "check", tmp_path)
+    assert result.exit_code == 1
+    assert "leak of 1 patients between splits: test/p1_2.jpg, train/p1_1.jpg" in result.stdout
+    training, validation, _ = Splitter([Dataset(tmp_path)], "masks", print).split(0)
+    assert {image.stem for image in training + validation} == {"p2_1", "p3_1"}
+    assert invoke(app, "check", tmp_path, "--patient", "{name}.jpg").exit_code == 0
+
+
+def detailed(seed):
+    cells = np.random.default_rng(seed).integers(0, 255, (90, 120, 3), np.uint8)
+    return Image.fromarray(cells).resize((1001, 753), Image.Resampling.BICUBIC)
+
+
+@pytest.mark.parametrize("change", [*Image.Transpose, "70%"], ids=str)
+def test_a_flipped_turned_or_smaller_copy_is_a_leak(tmp_path, save, invoke, change):
+    mask = Image.fromarray(dermoscopy(0, shape="crescent")[1]).resize((1001, 753))
+    for end, image in ((".jpg", detailed(0)), ("_mask.png", mask)):
+        save(tmp_path / f"train/a{end}", image)
+        copy = image.resize((701, 527)) if change == "70%" else image.transpose(change)
+        save(tmp_path / f"test/b{end}", copy)
+        save(tmp_path / f"test/c{end}", mask if image is mask else detailed(1))
+    output = invoke(app, "check", tmp_path).stdout
+    assert "fault: leak between splits: test/b.jpg, train/a.jpg\n" in output
+    assert "disagree" not in output
+
+
+def test_roboflows_copies_stay_together_and_are_a_leak_when_apart(tmp_path, save, invoke):
+    for seed in range(12):
+        name = f"train/IMG_{seed // 3}_jpg.rf.{seed:032x}"
+        for end, pixels in zip((".jpg", "_mask.png"), dermoscopy(seed), strict=True):
+            save(tmp_path / (name + end), pixels)
+    for fold in range(4):
+        held_out = Splitter([Dataset(tmp_path)], "masks", print).split(0, fold, 4).held_out
+        assert (len(held_out), len({image.name[:5] for image in held_out})) == (3, 1)
+    (tmp_path / "valid").mkdir()
+    for path in tmp_path.glob(f"{name}*"):
+        path.rename(tmp_path / "valid" / path.name)
+    assert "fault: leak between splits: train/IMG_3" in invoke(app, "check", tmp_path).stdout
+
+
+@pytest.mark.parametrize("each", [3, 10, 30])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "class_{kind}/{number}.jpg",
+        "{kind}/IMG_{number}.jpg",
+        "Grade {kind}/{number}.jpg",
+        "fold{kind}/{number}.jpg",
+        "2024-05-1{kind}/{number}.jpg",
+        "{word}/{number}.jpg",
+        "{word} ({number}).jpeg",
+        "{word}_{number}.jpg",
+    ],
+)
+def test_classes_and_downloads_are_not_patients(name, each):
+    words = ["images", "download", "melanoma"]
+    images = [
+        Path(name.format(kind=kind, word=word, number=kind * each + n))
+        for kind, word in enumerate(words)
+        for n in range(each)
+    ]
+    assert guess_patients(images) == {}
+
+
+def test_copies_whose_labels_disagree_are_named(data, invoke, save):
+    for name, mask in (("same", dermoscopy(1)[1]), ("other", np.roll(dermoscopy(2)[1], 70, 1))):
+        number = 1 if name == "same" else 2
+        shutil.copy(
+            data / f"train/images/synthetic_{number}.jpg", data / f"train/images/{name}.jpg"
+        )
+        save(data / f"train/masks/{name}.png", mask)
+    named = "labels disagree: train/images/other.jpg, train/images/synthetic_2.jpg\n"
+    assert named in invoke(app, "check", data).stdout
+
+
+def test_some_inverted_masks_are_named(tmp_path, invoke):
+    write_dataset(tmp_path, dermoscopy, range(20))
+    inverted = sorted(tmp_path.glob("masks/*"))[:8]
+    for path in inverted:
+        ImageOps.invert(Image.open(path).convert("L")).save(path)
+    result = invoke(app, "check", tmp_path)
+    assert result.exit_code == 1
+    assert (
+        f"8 masks are bright all around their rims: {', '.join(map(str, inverted))};"
+        in result.stdout
+    )
+
+
+def test_a_lesion_that_fills_its_frame_is_no_fault(data, invoke, save):
+    save(data / "train/masks/synthetic_0.png", np.ones((192, 256), bool))
+    assert invoke(app, "check", data).exit_code == 0
+
+
+def test_like_faults_share_a_line(data, invoke, save):
+    for number in range(4):
+        save(data / f"train/masks/synthetic_{number}.png", np.zeros((5 + number, 5), bool))
+        save(data / f"train/masks/synthetic_{number + 4}_mask.png", np.zeros((5, 5), bool))
+    faults = [
+        line for line in invoke(app, "check", data).stdout.splitlines() if "fault" in line[:5]
+    ]
+    assert ["likewise 3 more" in line for line in faults] == [True, True]
+
+
+def test_a_sheet_shows_each_class_in_its_colour(data, tmp_path, invoke, save):
+    for path in data.glob("*/masks/*"):
+        save(path, np.asarray(Image.open(path)) * (3 + (np.arange(256) > 128)).astype(np.uint8))
+    invoke(app, "check", data, "--keep-classes", "--sheet", tmp_path / "sheet.png")
+    sheet = np.asarray(Image.open(tmp_path / "sheet.png"))
+    drawn = [(sheet == class_colour(value)).all(2).sum() > 11 * 100 for value in (1, 3, 4)]
+    assert drawn == [False, True, True]

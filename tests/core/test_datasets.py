@@ -1,6 +1,8 @@
+from unittest.mock import Mock
+
 import pytest
 
-from lesion_core.data import Dataset, Layout
+from lesion_core.data import Dataset, Layout, matching
 from lesion_core.errors import UsageError
 
 
@@ -146,3 +148,43 @@ def test_box_rows_name_images_in_any_usual_way(tmp_path):
 def test_boxes_that_do_not_fit_are_named(tmp_path, table, labels, cause):
     with pytest.raises(UsageError, match=cause):
         dataset(tmp_path, "p1/a.jpg p2/a.jpg", table).labelled(None, labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("metadata.csv", "image,patient,region,width,height\nb.jpg,7,left top lip,80,60"),
+        ("GroundTruth.csv", "image,MEL,NV,BCC,AK\nb,0.0,1.0,0.0,0.0"),
+        ("Diagnosen.csv", "Bild;Größe\nb.jpg;groß"),
+        ("b.json", '{"meta": {"age": 60, "sex": "female"}}'),
+        ("b.txt", "A mole on the back."),
+    ],
+)
+def test_metadata_is_passed_over(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode("cp1252"))
+    data = dataset(tmp_path, "a.jpg a_mask.png b.jpg", unlabelled="empty")
+    assert [item.label.format for item in data.labelled(None)] == ["mask image", "none"]
+
+
+def test_a_lossless_mask_serves_in_place_of_its_jpeg_twin(tmp_path):
+    (item,) = dataset(tmp_path, "images/a.jpg masks/a.JPG masks/a.png").labelled(None)
+    assert item.label.source.name == "a.png"
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("patient_{0}/photo.jpg", "patient_{0}/photo_mask.png"),
+        ("images/p{0}/photo.jpg", "masks/m{0}/photo.png"),
+        ("p{1}/visit_{2}/photo.jpg", "p{1}/visit_{2}/masks/photo.png"),
+    ],
+)
+def test_namesakes_in_many_folders_pair_up_in_linear_time(tmp_path, monkeypatch, image, mask):
+    pairs = [[name.format(n, *divmod(n, 20)) for name in (image, mask)] for n in range(400)]
+    (tmp_path / "test.txt").write_text("\n".join(pair[0] for pair in pairs))
+    monkeypatch.setattr(matching, "_conflict", compare := Mock(wraps=matching._conflict))
+    items = dataset(tmp_path, [name for pair in pairs for name in pair]).labelled("test")
+    assert {(i.image, i.label.source) for i in items} == {
+        (tmp_path / a, tmp_path / b) for a, b in pairs
+    }
+    assert compare.call_count <= 2 * len(pairs)

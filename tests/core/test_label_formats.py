@@ -159,8 +159,8 @@ def test_several_classes_need_a_choice_and_background_cuts_holes(labelled):
     [
         ("a.txt", "0 30 30 40 20", UsageError, "not pixels"),
         ("a.txt", "0 .5 .5 .2 .2 .9", UsageError, "5 numbers"),
-        ("a.json", labelme(("mole", "point", [[1, 1]])), UsageError, "only points"),
-        ("a.json", labelme(("mole", "polygon", [[1, 1], [1, 1]])), UsageError, "no area"),
+        ("a.json", labelme(("mole", "point", [[1, 1]])), UsageError, "no shape with an area"),
+        ("x.json", coco(bbox=[9, 9, -5, 5]), UsageError, "no area"),
         (
             "a.json",
             labelme(("mole", "polygon", SQUARE), size=(160, 120)),

@@ -1,5 +1,6 @@
 """`lesion-data`."""
 
+from collections import Counter
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,12 +10,16 @@ from typer import Argument, BadParameter, Exit, Option
 from lesion_core.commands import options
 from lesion_core.console import commands, note, progress_bar, report
 from lesion_core.data import Dataset, Layout, converting, downloading
+from lesion_core.data.assigning import assign_splits
 from lesion_core.data.checking import check_dataset
-from lesion_core.data.contact_sheet import contact_sheet, is_contact_sheet
-from lesion_core.data.dataset import NoImagesError
+from lesion_core.data.contact_sheet import contact_sheet
+from lesion_core.data.discovery import NoImagesError
+from lesion_core.data.manifest import MANIFEST_FILE, is_manifest, write_manifest
+from lesion_core.data.photos import is_contact_sheet
 from lesion_core.errors import UsageError
 from lesion_core.io.files import write_atomically
 from lesion_core.io.labels.formats import BOX_FORMATS
+from lesion_core.types.label_map import LESION
 from lesion_edge.runs.folder import read_record
 from lesion_edge.runs.labels import labels_of
 
@@ -41,7 +46,7 @@ def check(
     if sheet and dataset.resolve() in sheet.resolve().parents and sheet.name != "sheet.png":
         raise UsageError("in the data set's own folder, call it sheet.png, or it counts as a photo")
     layout = Layout(images, labels, tuple(classes or ()), unlabelled, patient, keep_classes)
-    findings = check_dataset(Dataset(dataset, layout))
+    findings = check_dataset(data := Dataset(dataset, layout))
     for prefix, lines in (
         ("", findings.summary),
         ("note: ", findings.remarks),
@@ -50,10 +55,38 @@ def check(
         for line in lines:
             report(prefix + line)
     if sheet and findings.items:
-        write_atomically(sheet, contact_sheet(findings.items))
+        write_atomically(sheet, contact_sheet(findings.items, data.classes))
     note(f"Wrote {sheet}" if sheet and findings.items else "To see the labels: --sheet sheet.png")
     if findings.faults:
         raise Exit(1)
+
+
+def split(
+    dataset: Annotated[Path, Argument(help="A folder of images and labels.")],
+    test_fraction: Annotated[
+        float, Option(min=0, max=0.9, help="Of the images, if the data set has no test split.")
+    ] = 0.2,
+    seed: Annotated[int, Option(min=0, help="Fixes the draw.")] = 0,
+    add: Annotated[
+        bool, Option("--add", help="Add the images that an existing manifest does not list.")
+    ] = False,
+    images: options.Images = None,
+    labels: options.Labels = None,
+    classes: options.Classes = None,
+    unlabelled: options.Unlabelled = "stop",
+    patient: options.Patient = None,
+) -> None:
+    """Write manifest.csv: each image's label, split and patient, with duplicates dropped."""
+    path = dataset / MANIFEST_FILE
+    if path.exists() and not is_manifest(path):
+        raise UsageError(f"{path} is a table of another kind, and would be replaced: rename it")
+    if path.exists() and (images or labels) and not add:
+        raise UsageError(f"{path} already says which files there are: give --add, or delete it")
+    layout = Layout(images, labels, tuple(classes or ["all"]), unlabelled, patient)
+    data = Dataset(dataset, layout, add_unlisted=add)
+    write_manifest(path, rows := assign_splits(data, test_fraction, seed, note))
+    counts = Counter(row.split or "unlabelled" for row in rows)
+    report(f"{path}: {', '.join(f'{count} {name}' for name, count in counts.items())}")
 
 
 def convert(
@@ -67,6 +100,7 @@ def convert(
     images: options.Images = None,
     labels: options.Labels = None,
     classes: options.Classes = None,
+    keep_classes: options.KeepClasses = False,
     unlabelled: options.Unlabelled = "stop",
 ) -> None:
     """Write a data set's labels, or a model's outlines, in another format."""
@@ -75,15 +109,18 @@ def convert(
     boxes, data = boxes or to in BOX_FORMATS, None
     record = read_record(source)
     with suppress(NoImagesError) if record else nullcontext():
-        data = Dataset(source, Layout(images, labels, tuple(classes or ()), unlabelled))
+        layout = Layout(images, labels, tuple(classes or ()), unlabelled, None, keep_classes)
+        data = Dataset(source, layout)
     if record and not (data and data.has_labels):
         note("Converting a model's masks")
-        placed, _, unusable = labels_of(record)
+        results, kept, unusable = labels_of(record)
+        placed = [converting.Placed(*result) for result in results]
+        kept = kept if len(kept) > 1 else (LESION,)
     else:
         assert data, "a folder with no results and no images was refused"
-        placed, unusable = converting.items_of_dataset(data, to, boxes), []
+        placed, kept, unusable = converting.items_of_dataset(data, to, boxes), data.classes, []
     with progress_bar("Converting", len(placed)) as advance:
-        failures = converting.convert(placed, to, out, boxes, advance)
+        failures = converting.convert(placed, to, out, boxes, advance, kept)
     for failure in unusable + failures:
         note(f"skipped {failure}")
     report(f"{out}: {len(placed) - len(failures)} images, with labels as {to}")
@@ -105,7 +142,9 @@ def download(
     note("The archives' own files give their licence, and whom to credit.")
 
 
-app = commands(check, convert, download, help="Check, convert and download data sets.")
+app = commands(
+    check, split, convert, download, help="Check, split, convert and download data sets."
+)
 
 if __name__ == "__main__":
     app()

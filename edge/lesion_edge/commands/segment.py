@@ -93,7 +93,7 @@ def app(
         model, backend=backend, precision=precision, threads=1, refine=parse_settings(refine)
     )
     task = Task(segmenter, [_parse_box(text) for text in box] if box else None, mm_per_px, largest)
-    sources = find_sources(images)
+    sources = find_sources(images, note)
     if boxes:
         # Imported here because other runs should not wait for the label formats to load.
         from lesion_edge.runs.given_boxes import read_boxes

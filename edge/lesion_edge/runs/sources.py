@@ -5,12 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from lesion_core.data.photos import find_photos
 from lesion_core.errors import UsageError
-from lesion_core.io.files import find_images
 from lesion_core.io.images import count_frames
-from lesion_edge.runs.names import MASK_ENDING, OVERLAY_ENDING
-
-_NOT_PHOTOS = (MASK_ENDING, OVERLAY_ENDING, "_superpixels.png")
 
 
 class Source(NamedTuple):
@@ -32,13 +29,7 @@ class Source(NamedTuple):
         return f"{self.path}, frame {self.frame}" if self.frame else str(self.path)
 
 
-def find_photos(folder: Path, on_unreadable: Callable[[Path], object] | None = None) -> list[Path]:
-    """The images below `folder`, but for masks and overlays."""
-    images = find_images(folder, on_unreadable)
-    return [path for path in images if not path.name.lower().endswith(_NOT_PHOTOS)]
-
-
-def find_sources(inputs: Sequence[Path]) -> list[Source]:
+def find_sources(inputs: Sequence[Path], say: Callable[[str], None] | None = None) -> list[Source]:
     """Files as they are given, and the photos below each folder.
 
     What cannot be looked into is a source too, which fails in its turn and so is named.
@@ -48,7 +39,7 @@ def find_sources(inputs: Sequence[Path]) -> list[Source]:
         found = [Source.of(given)]
         if os.path.isdir(given):  # noqa: PTH112 (never raises)
             unreadable: list[Path] = []
-            paths = [*find_photos(given, unreadable.append), *unreadable]
+            paths = [*find_photos(given, unreadable.append, say), *unreadable]
             if not paths:
                 raise UsageError(f"{given}: no images in this folder; videos must be named")
             found = [Source.of(path, path.relative_to(given)) for path in paths]

@@ -3,16 +3,18 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from io import StringIO
 from pathlib import Path
 
 from lesion_core.io.files import path_cell
-from lesion_core.io.labels.shapes import Annotation, Shape, Sheet, rounded
+from lesion_core.io.labels.label_class import LabelClass
+from lesion_core.io.labels.shapes import Annotation, ExportFile, ExportRecord, Shape, rounded
 from lesion_core.io.labels.tables import Table, read_table
 from lesion_core.types.geometry import Box, Size
+from lesion_core.types.label_map import LESION, LesionClass
 
 COLUMNS = "image,x,y,width,height or image,xmin,ymin,xmax,ymax"
 _CLASS_COLUMNS = (
@@ -46,13 +48,20 @@ def read(path: Path, text: str) -> list[Annotation] | None:
     return read_table(text, _find_columns, partial(_annotations, path))
 
 
-def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:
-    table = csv.writer(text := StringIO())
-    table.writerow(["image", *Box._fields])
-    for sheet in sheets:
-        for box in [shape.box for shape in sheet.shapes] or [Box(0, 0, 0, 0)]:
-            table.writerow([path_cell(sheet.image), *(f"{side:g}" for side in rounded(box))])
-    yield Path("boxes.csv"), "\ufeff" + text.getvalue()
+def write(records: Iterable[ExportRecord], classes: Sequence[LesionClass]) -> Iterator[ExportFile]:
+    has_classes = tuple(classes) != (LESION,)
+    columns = ["image", *Box._fields, *["class"] * has_classes]
+    (table := csv.writer(text := StringIO())).writerow(columns)
+    names = []
+    for record in records:
+        names.append(record.image)
+        boxes = [(shape.box, shape.label_class.name) for shape in record.shapes]
+        for box, name in boxes or [(Box(0, 0, 0, 0), "")]:
+            # A spreadsheet would run a name that starts like a formula.
+            text_cell = f"'{name}" if name.startswith(tuple("=+-@'")) else name
+            cells = [path_cell(record.image), *(f"{side:g}" for side in rounded(box)), text_cell]
+            table.writerow(cells[: len(columns)])
+    yield ExportFile(Path("boxes.csv"), "\ufeff" + text.getvalue(), names)
 
 
 def _find_columns(columns: list[str]) -> tuple[str, tuple[str, ...]] | None:
@@ -67,7 +76,7 @@ def _annotations(path: Path, table: Table) -> list[Annotation]:
     if repeated := [name for name in (image, *sides) if table.columns.count(name) > 1]:
         raise ValueError(f"there is more than one {repeated[0]} column")
     kind = next((name for name in _CLASS_COLUMNS if name in table.columns and name != image), "")
-    shapes: dict[str, dict[Box, Shape]] = {}
+    shapes: dict[str, dict[tuple[Box, str], Shape]] = {}
     sizes: dict[str, Size | None] = {}
     for row in table.rows:
         name, cells = row[image], [row[side] for side in sides]
@@ -75,10 +84,19 @@ def _annotations(path: Path, table: Table) -> list[Annotation]:
             raise ValueError("the image's name is missing")
         drawn = shapes.setdefault(name, {})
         if box := _box(cells, sides in _CORNER_COLUMNS, table.separator):
-            drawn[box] = Shape(row[kind] if kind else "", box)
+            label_class = LabelClass.named(row[kind].removeprefix("'") if kind else "")
+            drawn[box, label_class.key] = Shape(label_class, box)
             sizes[name] = _image_size(row, box, table.separator)
     return [
-        Annotation(path, "CSV", tuple(drawn.values()), name, sizes.get(name), boxes_only=True)
+        Annotation(
+            path,
+            "CSV",
+            tuple(drawn.values()),
+            name,
+            sizes.get(name),
+            is_entry=True,
+            boxes_only=True,
+        )
         for name, drawn in shapes.items()
         if name
     ]
@@ -89,10 +107,10 @@ def _box(cells: list[str], has_corners: bool, separator: str) -> Box | None:
     if not any(numbers):
         return None
     box = Box.from_corners(*numbers) if has_corners else Box(*numbers)
-    if box.is_empty:
+    if min(box[2:]) < 0:
         raise ValueError(f"the box {box} has no area")
     if Box(*numbers).looks_like_fractions:
-        raise ValueError(f"the box {box} looks like shares of the image; give pixels")
+        raise ValueError(f"the box {box} looks like fractions of the image; give pixels")
     return box
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from PIL import ImageColor
 
+from lesion_core.errors import UsageError
 from lesion_core.io.files import fold_name
 
 Colour = tuple[int, int, int]
@@ -18,9 +21,21 @@ class LabelClass(NamedTuple):
     value: int | None = None  # that it should have in a label map, if the files suggest one
     colour: Colour | None = None  # in masks
 
+    @classmethod
+    def named(cls, name: object) -> LabelClass:
+        """A name that is a number is its number and value too."""
+        text = str(name).strip()
+        number = int(text) if text.isdecimal() else None
+        return cls(text, number, number)
+
     @property
     def key(self) -> str:
         return class_key(self.name)
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether it goes by its number or colour."""
+        return self.name == str(self.number) or bool(self.colour and self.name.startswith("#"))
 
     @property
     def is_background(self) -> bool:
@@ -44,9 +59,21 @@ class LabelClass(NamedTuple):
         return False
 
 
+def declared_as(matches: Iterable[LabelClass]) -> LabelClass | None:
+    """The one class among the entries of class files that have some number or colour."""
+    entries = list({entry.key: entry for entry in matches}.values())
+    if len(entries) > 1:
+        raise UsageError(
+            f"the class files disagree: one has {entries[0].name!r} where another has "
+            f"{entries[1].name!r}; remove the one that is not of these labels"
+        )
+    return entries[0] if entries else None
+
+
 BACKGROUND, IGNORE = LabelClass("_background_"), LabelClass("__ignore__")
 
 
+@cache
 def class_key(name: str) -> str:
     """The same for names that differ only by letter case or spaces."""
     return "".join(fold_name(name).split())

@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -12,63 +12,69 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lesion_core.io.labels.shapes import Annotation, Shape, Sheet, rounded
+from lesion_core.io.labels.label_class import LabelClass
+from lesion_core.io.labels.shapes import Annotation, ExportFile, ExportRecord, Shape, rounded
 from lesion_core.types.geometry import Size
-
-# Measuring marks, which enclose nothing.
-_MARKS = ("point", "points", "line")
+from lesion_core.types.label_map import LesionClass
 
 
 def read(path: Path, content: Any) -> list[Annotation] | None:
     if not (isinstance(content, dict) and {"shapes", "imagePath"} <= content.keys()):
         return None
-    drawn = content["shapes"]
-    shapes = tuple(_shape(shape) for shape in drawn if shape.get("shape_type") not in _MARKS)
-    if drawn and not shapes:
-        raise ValueError("it has only points and lines; draw polygons or rectangles")
+    instances: dict[object, Shape] = {}
+    for number, drawn in enumerate(content["shapes"]):
+        shape, group = _shape(drawn), drawn.get("group_id")
+        key = (shape.label_class.key, group) if shape.polygons and group is not None else number
+        if first := instances.get(key):
+            shape = Shape.outlined(shape.label_class, *first.polygons, *shape.polygons)
+        instances[key] = shape
     stated = [int(content.get(side) or 0) for side in ("imageWidth", "imageHeight")]
     size = Size(*stated) if all(stated) else None
-    return [Annotation(path, "LabelMe", shapes, content["imagePath"], size)]
+    return [Annotation(path, "LabelMe", tuple(instances.values()), content["imagePath"], size)]
 
 
-def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:
-    for sheet in sheets:
+def write(records: Iterable[ExportRecord], classes: Sequence[LesionClass]) -> Iterator[ExportFile]:
+    for record in records:
         shapes: list[dict[str, object]] = [
             {
-                "label": "lesion",
+                "label": shape.label_class.name,
                 "points": rounded(points),
-                "group_id": None,
+                "group_id": number if len(shape.polygons) > 1 else None,
                 "shape_type": "polygon" if shape.polygons else "rectangle",
                 "flags": {},
             }
-            for shape in sheet.shapes
+            for number, shape in enumerate(record.shapes, 1)
             for points in shape.polygons or [np.reshape(shape.box.corners, (2, 2))]
         ]
         content: dict[str, object] = {
             "version": "5.0.0",
             "flags": {},
             "shapes": shapes,
-            "imagePath": sheet.image.name,
+            "imagePath": record.image.name,
             "imageData": None,
-            "imageHeight": sheet.size.height,
-            "imageWidth": sheet.size.width,
+            "imageHeight": record.size.height,
+            "imageWidth": record.size.width,
         }
-        yield sheet.image.with_suffix(".json"), json.dumps(content)
+        yield ExportFile(record.image.with_suffix(".json"), json.dumps(content), [record.image])
 
 
 def _shape(shape: dict[str, Any]) -> Shape:
-    name, points = str(shape["label"]), shape["points"]
+    label_class, points = LabelClass.named(shape["label"]), shape["points"]
     match shape.get("shape_type") or "polygon":
-        case "polygon" | "linestrip" | "oriented_rectangle":
-            return Shape.outlined(name, points)
-        case "rectangle":
-            return Shape.between(name, points)
+        case "polygon":
+            return Shape.outlined(label_class, points)
+        case "linestrip":
+            return Shape.polyline(label_class, points)
+        case "rectangle" | "oriented_rectangle":
+            return Shape.between(label_class, points)
         case "circle":
-            return Shape.ellipse(name, points[0], [math.dist(*points)] * 2)
+            return Shape.ellipse(label_class, points[0], [math.dist(points[0], points[-1])] * 2)
         case "mask":
             # The corners name the first and the last pixel of the bitmap.
-            box = Shape.between(name, np.floor(points) + np.array([[0], [1]])).box
-            return Shape(name, box, bitmap=partial(_bitmap, shape["mask"]))
+            box = Shape.between(label_class, np.floor(points) + np.array([[0], [1]])).box
+            return Shape(label_class, box, bitmap=partial(_bitmap, shape["mask"]))
+        case "point" | "points" | "line":
+            return Shape.mark(label_class)
         case other:
             raise ValueError(f"{other!r} is not a kind of shape that can be read")
 

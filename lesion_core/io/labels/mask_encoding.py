@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from lesion_core.errors import ImageError, list_some
-from lesion_core.io.labels.label_class import BACKGROUND, IGNORE, LabelClass
+from lesion_core.io.labels.label_class import BACKGROUND, IGNORE, LabelClass, declared_as
 from lesion_core.io.labels.mask_pixels import (
     MAX_NUMBER,
     WHITE,
@@ -86,8 +86,9 @@ class MaskLegend:
     @property
     def could_have_void(self) -> bool:
         """Whether 255 stands beside small numbers, as Pascal VOC's void does."""
-        *small, top = sorted(found.number or WHITE + 1 for found in self.counts) or [0]
-        return top == WHITE and 0 < max(small, default=0) <= MAX_NUMBER
+        others = [c.number for c in self.counts if not (c.number == WHITE and c.is_unnamed)]
+        are_small = all(number and number <= MAX_NUMBER for number in others)
+        return are_small and 0 < len(others) < len(self.counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,10 +159,7 @@ def _legend(surveys: list[_Survey], declared: Sequence[LabelClass]) -> MaskLegen
     has_bilevel = any(survey.is_bilevel for survey in surveys)
     surveys = _without_noise([survey for survey in surveys if not survey.is_bilevel], declared)
     codes = sorted({code for survey in surveys for code in survey.codes})
-    background = 0
-    if len(codes) > 1 and 0 not in codes and not declared:
-        rims = Counter(nearest_code(survey.rim, codes) for survey in surveys)
-        background = max(codes, key=lambda code: rims[code])
+    background = _background(surveys, codes, declared)
     numbers = _palette_indices(surveys, background)
     classes = {background: BACKGROUND} | {
         code: _declared_as(_unnamed(code, numbers.get(code)), declared)
@@ -170,14 +168,25 @@ def _legend(surveys: list[_Survey], declared: Sequence[LabelClass]) -> MaskLegen
     }
     files = [{classes[c] for c in s.codes if classes[c].is_foreground} for s in surveys]
     counts = Counter(found for file in files for found in file)
-    if has_bilevel and not counts:
-        classes[WHITE] = _declared_as(_unnamed(WHITE, None), declared)
+    if has_bilevel and not counts and WHITE not in classes:
+        classes[WHITE] = _unnamed(WHITE, None)
         counts[classes[WHITE]] = 1
-    legend = MaskLegend(classes, counts, not declared and _are_instances(surveys, files))
-    is_void = legend.could_have_void and not any(c.number == WHITE for c in declared)
-    if is_void and (declared or _shows_void(surveys, classes)):
+    is_unnamed = all(found.is_unnamed for found in counts)
+    legend = MaskLegend(classes, counts, is_unnamed and _are_instances(surveys, files))
+    if legend.could_have_void and _shows_void(surveys, classes):
         return legend.with_255_as_void()
     return legend
+
+
+def _background(surveys: list[_Survey], codes: list[int], declared: Sequence[LabelClass]) -> int:
+    """Black or, in masks with none, what fills their rims: white paper, or a colour map's end."""
+    stated = (colour_code(c.colour) for c in declared if c.colour and c.is_background)
+    if (code := next(stated, 0)) in codes or len(codes) < 2:
+        return code
+    if all(not _declared_as(_unnamed(code, None), declared).is_unnamed for code in codes):
+        return 0
+    rims = Counter(s.rim if s.rim in codes else nearest_code(s.rim, codes) for s in surveys)
+    return max(codes, key=lambda code: rims[code])
 
 
 def _without_noise(surveys: list[_Survey], declared: Sequence[LabelClass]) -> list[_Survey]:
@@ -223,13 +232,11 @@ def _unnamed(code: int, index: int | None) -> LabelClass:
 
 def _declared_as(found: LabelClass, declared: Sequence[LabelClass]) -> LabelClass:
     by_colour = (entry for entry in declared if entry.colour == found.colour)
-    by_number = (entry for entry in declared if entry.number == found.number is not None)
-    entry = next(by_colour, None) or next(by_number, None)
-    if not entry:
+    by_value = (entry for entry in declared if entry.value == found.value is not None)
+    if not (entry := declared_as(by_colour) or declared_as(by_value)):
         return found
-    return LabelClass(
-        entry.name, found.number or entry.number, found.value or entry.value, found.colour
-    )
+    value = found.value or entry.value
+    return LabelClass(entry.name, value, value, found.colour)
 
 
 def _are_instances(surveys: list[_Survey], files: list[set[LabelClass]]) -> bool:

@@ -1,13 +1,17 @@
-"""YOLO: a text file for each image, with a box or a polygon a line, in shares of its sides."""
+"""YOLO: a text file for each image, with a box or a polygon a line, in fractions of its sides."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from lesion_core.io.labels.shapes import Annotation, Shape, Sheet
+from lesion_core.io.labels.label_class import IGNORE, LabelClass
+from lesion_core.io.labels.shapes import Annotation, ExportFile, ExportRecord, Shape
 from lesion_core.types.geometry import Box, Size
+from lesion_core.types.label_map import IGNORED, LesionClass
 
+FORMAT = "YOLO"
 _OVERSHOOT = 0.1  # tools let a shape hang a little over the edge
 
 
@@ -16,14 +20,44 @@ def read(path: Path, text: str) -> list[Annotation] | None:
     if rows and not any(len(row) >= 5 and row[1][-1].isdigit() for row in rows):
         return None
     shapes = tuple(_shape(row[0], [float(n.replace(",", ".")) for n in row[1:]]) for row in rows)
-    return [Annotation(path, "YOLO", tuple(filter(None, shapes)), in_shares=True)]
+    return [Annotation(path, FORMAT, tuple(filter(None, shapes)), in_fractions=True)]
 
 
-def write(sheets: Iterable[Sheet]) -> Iterator[tuple[Path, str]]:
-    for sheet in sheets:
-        rows = (row for shape in sheet.shapes for row in _rows(shape, sheet.size))
-        text = "".join(f"0 {' '.join(f'{n:.6f}' for n in row)}\n" for row in rows)
-        yield sheet.image.with_suffix(".txt"), text
+def write(records: Iterable[ExportRecord], classes: Sequence[LesionClass]) -> Iterator[ExportFile]:
+    import yaml
+
+    names = dict(classes)
+    folders: dict[str | None, set[str]] = defaultdict(set)
+    for record in records:
+        if any(shape.value == IGNORED for shape in record.shapes):
+            names[IGNORED] = IGNORE.name
+        numbers = {value: number for number, value in enumerate(names)}
+        lines = (
+            f"{numbers[shape.value]} {' '.join(f'{n:.6f}' for n in row)}\n"
+            for shape in record.shapes
+            for row in _rows(shape, record.size)
+        )
+        folders[record.split].add(record.image.parent.as_posix())
+        yield ExportFile(_label_path(record.image), "".join(lines), [record.image])
+    # Ultralytics needs both `train` and `val`.
+    train = sorted(folders["train"] or folders[None])
+    splits = {
+        "train": train,
+        "val": sorted(folders["val"] or train),
+        "test": sorted(folders["test"]),
+    }
+    settings = {split: paths for split, paths in splits.items() if paths}
+    content = {**settings, "names": dict(enumerate(names.values()))}
+    yield ExportFile(
+        Path("data.yaml"), yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
+    )
+    yield ExportFile(Path("classes.txt"), "".join(f"{name}\n" for name in names.values()))
+
+
+def _label_path(image: Path) -> Path:
+    """Where Ultralytics looks: in `labels` for the last folder called `images`, or else beside."""
+    before, found, after = f"/{image.as_posix()}".rpartition("/images/")
+    return (Path(before[1:], "labels", after) if found else image).with_suffix(".txt")
 
 
 def _rows(shape: Shape, size: Size) -> list[np.ndarray]:
@@ -37,9 +71,12 @@ def _shape(name: str, numbers: list[float]) -> Shape | None:
     if len(numbers) != 4 and (len(numbers) < 6 or len(numbers) % 2):
         raise ValueError(f"a line has {len(numbers)} numbers after its class: no box or polygon")
     if not all(-_OVERSHOOT <= number <= 1 + _OVERSHOOT for number in numbers):
-        raise ValueError("its numbers must be shares of the image, from 0 to 1, not pixels")
+        raise ValueError("its numbers must be fractions of the image, from 0 to 1, not pixels")
     if not any(numbers):
         return None
+    label_class = LabelClass.named(name.removesuffix(".0"))
+    if label_class.number is not None:  # from 0, which in a label map is the background
+        label_class = label_class._replace(value=label_class.number + 1)
     if len(numbers) == 4:
-        return Shape(name, Box.around(numbers[:2], *numbers[2:]))
-    return Shape.outlined(name, numbers)
+        return Shape(label_class, Box.around(numbers[:2], *numbers[2:]))
+    return Shape.outlined(label_class, numbers)
