@@ -32,7 +32,7 @@ def check_dataset(data: Dataset) -> Findings:
     findings = Findings(remarks=[*data.remarks, *data.omissions()])
     items = _pair_up(data, findings)
     labelled = [item for found in items.values() for item in found]
-    images = {image for images in data.images.values() for image in images}
+    images = {image for split in data.splits for image in data.images[split]}
     inspection = Inspection.of(labelled, sorted(images - {item.image for item in labelled}))
     findings.items = [item for item in labelled if item.image in inspection.facts]
     findings.summary += _summary(data, items, inspection)
@@ -80,7 +80,7 @@ def _summary(
     if groups := by_patient(data.patients):
         others = sum(map(len, data.images.values())) - len(data.patients)
         largest = max(groups, key=len)
-        example = _names(data, sorted(largest), 3)
+        example = _names(data, largest, 3)
         yield f"{len(groups) + others} patients or cases, such as {example}"
 
 
@@ -105,7 +105,7 @@ def _remarks(data: Dataset, items: list[Labelled], inspection: Inspection) -> It
         yield causes[0] + (f"; {len(causes) - 1} more files were not read" if causes[1:] else "")
     if groups := inspection.contradictions:
         yield f"copies of one image whose labels disagree: {_group_names(data, groups)}"
-    groups = [group for group in inspection.duplicates if len(_splits(data, group)) == 1]
+    groups = [group for group in inspection.duplicates if len(_splits(data, group)) < 2]
     yield from (f"duplicates: {_names(data, group)}" for group in groups[:_MOST_NAMED])
     if groups[_MOST_NAMED:]:
         yield f"{len(groups) - _MOST_NAMED} more groups of duplicates"
@@ -123,8 +123,9 @@ def _leaks(data: Dataset, inspection: Inspection) -> Iterator[str]:
 
 
 def _splits(data: Dataset, images: Iterable[Path]) -> dict[str | None, Path]:
-    """Each with one of its images."""
-    return {data.split_of(image): image for image in images}
+    """Each with one of its images. Beside `train`, the images in no split are not used."""
+    splits = {data.split_of(image): image for image in images}
+    return {split: image for split, image in splits.items() if split or not data.images["train"]}
 
 
 def _names(data: Dataset, images: Iterable[Path], most: int = _MOST_NAMED) -> str:

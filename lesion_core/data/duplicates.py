@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
+import PIL.Image
 
 from lesion_core.types.geometry import Size
-from lesion_core.types.image import resize
+from lesion_core.types.image import RgbImage
 
 THUMBNAIL = Size(32, 32)
 # In grey levels, between smoothed thumbnails: root mean square, and at any one pixel.
@@ -22,8 +23,14 @@ _BLOCK = 256
 _Member = TypeVar("_Member", bound=Hashable)
 
 
-def thumbnail(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(resize(pixels, THUMBNAIL), cv2.COLOR_RGB2GRAY)
+def thumbnail(image: RgbImage) -> np.ndarray:
+    """Grey. A JPEG that was reduced as it decoded has a last row and column that overhang."""
+    grey = PIL.Image.fromarray(cv2.cvtColor(image.pixels, cv2.COLOR_RGB2GRAY))
+    scale = round(image.size.width / grey.width)
+    width, height = (min(a / scale, b) for a, b in zip(image.size, grey.size, strict=True))
+    return np.asarray(
+        grey.resize(THUMBNAIL, PIL.Image.Resampling.BILINEAR, (0, 0, width, height), reducing_gap=4)
+    )
 
 
 def orientations(layers: np.ndarray) -> list[np.ndarray]:

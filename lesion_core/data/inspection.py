@@ -154,9 +154,9 @@ def _fits(box: Box, size: Size) -> bool:
 
 def _facts(item: Labelled | Path) -> Facts:
     decoded = decode(item if isinstance(item, Path) else item.image, at_least=_GLANCE)
-    glance = resize(decoded.rgb().pixels, _GLANCE)
+    glance = resize((rgb := decoded.rgb()).pixels, _GLANCE)
     is_grey = bool(np.ptp(glance[::4, ::4], axis=2).mean() < _GREY_CHROMA)
-    facts = Facts(decoded.size, thumbnail(glance), is_grey, decoded.is_high_bit_depth)
+    facts = Facts(decoded.size, thumbnail(rgb), is_grey, decoded.is_high_bit_depth)
     if isinstance(item, Path):
         return facts
     if item.label.has_outlines:

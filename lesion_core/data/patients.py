@@ -46,7 +46,8 @@ def guess_patients(images: Sequence[Path]) -> dict[Path, str]:
     # `1.png` in each patient's folder is not one person.
     names = {n: g for n, g in _grouped(images, _name).items() if len(set(map(_stem, g))) > 1}
     depths = range(max(len(image.parts) for image in images) - 1)
-    levels = [*(_grouped(images, partial(_folder_at, depth)) for depth in depths), names]
+    folders = (_grouped(images, partial(_folder_at, depth)) for depth in depths)
+    levels = [*(level for level in folders if not _are_class_numbers(level.keys() - {""})), names]
     groups = [
         (name, group)
         for level in levels
@@ -61,6 +62,10 @@ def guess_patients(images: Sequence[Path]) -> dict[Path, str]:
     for merged in merge_overlapping(group for _, group in groups):
         patients |= dict.fromkeys(merged, min(first_name[image] for image in merged)[1])
     return patients
+
+
+def _are_class_numbers(names: set[str]) -> bool:
+    return len(names) < _FEWEST_PATIENTS and names == set(map(str, range(len(names))))
 
 
 def _may_be_person(name: str, images: int, peers: int) -> bool:

@@ -15,7 +15,7 @@ def by_patient(patients: Mapping[Path, str]) -> Groups:
     groups = defaultdict(list)
     for image, patient in patients.items():
         groups[fold_name(patient)].append(image)
-    return list(groups.values())
+    return sorted(map(sorted, groups.values()))
 
 
 def inseparable(images: Iterable[Path], related: Iterable[Iterable[Path]]) -> Groups:

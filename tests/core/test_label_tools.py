@@ -253,7 +253,11 @@ def test_yolos_settings_name_the_splits(dataset):
         ("masks/a.nii.gz", "", "NIfTI"),
         ("a_mask.npy", "", "a NumPy array"),
         ("a.geojson", "{}", "GeoJSON"),
-        ("a.json", {"type": "FeatureCollection", "features": []}, "GeoJSON"),
+        (
+            "a.json",
+            {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [SQUARE]}},
+            "GeoJSON",
+        ),
     ],
 )
 def test_a_type_that_is_not_read_is_named(dataset, name, content, kind):
