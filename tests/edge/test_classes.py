@@ -1,6 +1,7 @@
 """Several classes and ignored pixels, from a model's masks to their scores."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,11 @@ def test_a_mask_holds_class_values_and_each_lesion_names_its_class(invoke, save,
         edited = mask.convert("RGB")
     found = [(r["class"], r["class_value"], r["area_px"]) for r in rows(name="lesions.csv")]
     assert found == [("fibrin", "2", "1600"), ("'=Callus", "7", "800")]
+
+    before = rows(name="lesions.csv")
+    shutil.rmtree("segmented/.lesion-record")
+    assert "1 done before" in invoke(segment.app, "a.png", "--resume").stderr
+    assert rows(name="lesions.csv") == before
 
     edited.paste(class_colour(7), (40, 10, 50, 50))
     edited.save("segmented/a_segmentation.png")

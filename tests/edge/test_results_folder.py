@@ -338,6 +338,8 @@ def test_a_folder_of_version_0_1_resumes(released, segment, save, rows, form):
         areas,
     )
     assert (out / "results-edited.csv").exists() == bool(form)
+    measured = sorted(area for area in areas.values() if area)
+    assert sorted(row["area_mm2"] for row in rows(out, "lesions.csv")) == measured
 
 
 def test_a_copied_folder_of_version_0_1_converts_and_keeps_its_corrections(

@@ -111,6 +111,7 @@ class BatchRun:
             entry.settings == settings
             and self._matcher.content(source).is_surely_same(entry.content)
             and keeps_name(source, entry)
+            and entry.has_every_lesion
             and self._record.has(entry.row.mask)
             and (self._record.has(entry.row.overlay) or not self._overlay)
             and not (entry.edit or self._record.edit_of(entry))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
+
 import os
 import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-_READ_BYTES = 2**22
+import xxhash
+
+_READ_BYTES = 2**20
 
 
 class Content(NamedTuple):
@@ -45,11 +47,11 @@ def size_of(path: Path) -> int | None:
 
 
 def digest_of(path: Path) -> str:
-    digest = hashlib.sha256()
+    digest = xxhash.xxh3_128()  # three times as fast as SHA-256 at its best, for every photo of a run
     with path.open("rb", buffering=0) as file:
         while chunk := file.read(_READ_BYTES):
             digest.update(chunk)
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()
 
 
 def checksum(content: bytes) -> str:

@@ -17,8 +17,9 @@ from lesion_edge.runs.rows import BOXED, EDITED, Row, describe
 
 
 def is_outdated(record: Record, entry: Entry, mm_per_px: float | None) -> bool:
-    """Whether its row was measured on another mask, or at another scale."""
-    return record.edit_of(entry) != entry.edit or mm_per_px not in (None, _given_scale(entry))
+    """Whether its row was measured on another mask, at another scale, or only in part."""
+    is_current = record.edit_of(entry) == entry.edit and mm_per_px in (None, _given_scale(entry))
+    return not (is_current and entry.has_every_lesion)
 
 
 def measure_again(

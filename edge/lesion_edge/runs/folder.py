@@ -10,7 +10,7 @@ from lesion_core.io.files import locked
 from lesion_core.io.provenance import is_model_table
 from lesion_edge.runs.record import Record
 from lesion_edge.runs.recovery import has_plain_header, recover
-from lesion_edge.runs.reports import RESULTS_FILE, Reports
+from lesion_edge.runs.reports import LESIONS_FILE, RESULTS_FILE, Reports
 
 # While a run goes on, its reports are written this often, in at most this fraction of its time.
 _REPORT_SECONDS, _REPORT_FRACTION = 5, 0.01
@@ -24,9 +24,9 @@ class ResultsFolder:
         self._reports = Reports(self.record, notify)
         self._next_report = time.monotonic() + _REPORT_SECONDS
         self.record.load()
-        if not self.record.entries and os.path.lexists(table := path / RESULTS_FILE):
-            recover(self.record, table, with_videos=True)
-            if has_plain_header(table):
+        if not self.record.entries and os.path.lexists(path / RESULTS_FILE):
+            recover(self.record, with_videos=True)
+            for table in filter(has_plain_header, (path / RESULTS_FILE, path / LESIONS_FILE)):
                 self._reports.adopt(table)
             self.save()
 
@@ -60,5 +60,5 @@ def read_record(path: Path) -> Record | None:
     """Of the results in `path`, if it holds any. Nothing is written."""
     (record := Record(path)).load()
     if not record.entries and is_model_table(path / RESULTS_FILE):
-        recover(record, path / RESULTS_FILE, with_videos=False)
+        recover(record, with_videos=False)
     return record if record.entries else None

@@ -61,6 +61,11 @@ class Entry:
     def name(self) -> str:
         return name_of(self.row.mask or self.row.overlay)
 
+    @property
+    def has_every_lesion(self) -> bool:
+        """Version 0.1 kept the measurements of the largest alone."""
+        return self.row.lesions == str(len(self.lesions))
+
 
 class Record:
     """A journal of entries, in which a later one replaces an earlier one of the same id."""

@@ -1,9 +1,10 @@
-"""A record from `results.csv` alone: for version 0.1 folders, and those that lost their record."""
+"""A record from the reports alone: for version 0.1 folders, and those that lost their record."""
 
 import filecmp
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
@@ -12,44 +13,31 @@ from pathlib import Path
 from lesion_core.errors import UsageError
 from lesion_core.io.files import path_cell
 from lesion_core.io.labels.tables import Table
-from lesion_core.io.provenance import existing_file, read_model_table
+from lesion_core.io.provenance import existing_file, is_model_table, read_model_table
+from lesion_core.types.label_map import LESION, LesionClass
 from lesion_core.types.scale import GIVEN
 from lesion_edge.runs.contents import Content, size_of
 from lesion_edge.runs.names import is_output
 from lesion_edge.runs.record import Boxes, Entry, Record, new_id
-from lesion_edge.runs.rows import BOXED, Described, Row
+from lesion_edge.runs.reports import LESIONS_FILE, RESULTS_FILE
+from lesion_edge.runs.rows import BOXED, LESION_COLUMNS, SHARED_COLUMNS, Described, Row
 
 _FILE_STAMP = re.compile(r" file (\d+)@(\d+)$")
-_COLUMNS = {name.replace("_", ""): name for name in Row._fields}  # as `read_table` spells them
-_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=[\dEe+-]+$)")
-_LEAST_COLUMNS = {"image", "status", "settings", "checksum"}
-# Version 0.1 ended with this column.
-_PLAIN_HEADERS = [Row._fields, Row._fields[: Row._fields.index("error") + 1]]
+_DECIMAL_COMMA = re.compile(r"^(\d+),([\dEe+-]+)$")
+_NEEDED_COLUMNS = {"status", "settings", "checksum"}
+_PLAIN_HEADERS = [
+    Row._fields,
+    Row._fields[: Row._fields.index("error") + 1],  # of version 0.1
+    SHARED_COLUMNS + LESION_COLUMNS,
+]
 
 
-def recover(record: Record, table: Path, with_videos: bool) -> None:
+def recover(record: Record, with_videos: bool) -> None:
     """Fill `record` in memory. The rows of videos, if wanted, are written beside it."""
-
-    def read(found: Table) -> bool:
-        if not _LEAST_COLUMNS.issubset(found.columns):
-            return False
-        locate = cache(_Locator(record.folder))
-        rows = (_row(cells, record.folder) for cells in found.rows if cells["image"])
-        latest: dict[tuple[str, str], Entry] = {}
-        for (_, is_video), group in groupby(rows, lambda row: (row.image, bool(row.seconds))):
-            if not is_video:
-                latest |= {row.key: _entry(record, row, locate) for row in group}
-            elif with_videos:
-                frames = new_id()
-                for row in group:
-                    record.add_frame(frames, Described(row, []))
-                whole = Row(row.image, overlay=row.overlay, settings=row.settings, error=row.error)
-                latest[whole.key] = replace(_entry(record, whole, locate), frames=frames)
-        for entry in latest.values():
-            record.remember(entry)
-        return True
-
-    if not read_model_table(table, read):
+    table, recovery = record.folder / RESULTS_FILE, _Recovery(record, with_videos)
+    if is_model_table(lesions := record.folder / LESIONS_FILE):
+        read_model_table(lesions, recovery.read_lesions)
+    if not read_model_table(table, recovery.read_results):
         raise UsageError(
             f"{table} is not as lesion-segment writes it, so it will not be changed: "
             "move it, or choose another --out"
@@ -58,35 +46,91 @@ def recover(record: Record, table: Path, with_videos: bool) -> None:
 
 def has_plain_header(table: Path) -> bool:
     """Then it holds nothing that the record does not take over."""
+    if not table.is_file():
+        return False
     with table.open(encoding="utf-8-sig", errors="replace") as file:
         return tuple(file.readline().rstrip().split(",")) in _PLAIN_HEADERS
 
 
-def _row(cells: dict[str, str], folder: Path) -> Row:
-    row = Row(**{name: cells.get(column, "") for column, name in _COLUMNS.items()})
-    numbers = {
-        name: _DECIMAL_COMMA.sub(".", cell)
-        for name, cell in row._asdict().items()
-        if cell.count(",") == 1 and cell[0].isdigit() and name not in ("image", "mask", "overlay")
-    }
-    outputs = {
-        name: path_cell(existing_file(folder, cell)) if is_output(cell) else ""
-        for name, cell in (("mask", row.mask), ("overlay", row.overlay))
-    }
-    return row._replace(**numbers, **outputs)
+class _Recovery:
+    def __init__(self, record: Record, with_videos: bool) -> None:
+        self._record, self._with_videos = record, with_videos
+        self._locate = cache(_Locator(record.folder))
+        self._lesions: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._classes: dict[str, set[LesionClass]] = defaultdict(set)  # by model
+
+    def read_lesions(self, table: Table) -> None:
+        for cells in (_cells(row, SHARED_COLUMNS + LESION_COLUMNS) for row in table.rows):
+            if cells["class_value"].isdecimal():
+                self._lesions[cells["image"], cells["frame"]].append(_lesion(cells))
+                found = LesionClass(int(cells["class_value"]), cells["class"].removeprefix("'"))
+                self._classes[cells["model"]].add(found)
+
+    def read_results(self, table: Table) -> bool:
+        if not _NEEDED_COLUMNS.issubset(table.columns):
+            return False
+        described = (
+            self._described(_cells(row, Row._fields)) for row in table.rows if row["image"]
+        )
+        latest: dict[tuple[str, str], Entry] = {}
+        for (_, is_video), group in groupby(
+            described, lambda d: (d.row.image, bool(d.row.seconds))
+        ):
+            if not is_video:
+                latest |= {each.row.key: self._entry(each) for each in group}
+            elif self._with_videos:
+                video = self._video(group)
+                latest[video.row.key] = video
+        for entry in latest.values():
+            self._record.remember(entry)
+        return True
+
+    def _described(self, cells: dict[str, str]) -> Described:
+        for output in ("mask", "overlay"):
+            name = cells[output]
+            cells[output] = (
+                path_cell(existing_file(self._record.folder, name)) if is_output(name) else ""
+            )
+        # Version 0.1 said these only in the settings.
+        if " box " in cells["settings"]:
+            cells["correction"] = cells["correction"] or BOXED
+        if " scale " in cells["settings"] and cells["mm_per_px"]:
+            cells["scale_source"] = GIVEN
+        row = Row(**cells)
+        only = {"lesion": "1", "class": LESION.name, "class_value": str(LESION.value)}
+        lone = [_lesion(cells | only)] if row.lesions == "1" else []
+        return Described(row, self._lesions.get(row.key, lone))
+
+    def _video(self, frames: Iterable[Described]) -> Entry:
+        frames_id = new_id()
+        for frame in frames:
+            self._record.add_frame(frames_id, frame)
+        row = frame.row
+        whole = Row(row.image, overlay=row.overlay, settings=row.settings, error=row.error)
+        return replace(self._entry(Described(whole, [])), frames=frames_id)
+
+    def _entry(self, described: Described) -> Entry:
+        row = described.row
+        options, content = row.settings, Content()
+        if stamp := _FILE_STAMP.search(options):
+            options, content = options[: stamp.start()], Content(int(stamp[1]), int(stamp[2]))
+        entry = Entry(
+            *described,
+            settings=options,
+            # The reports do not say whether a box was typed, and a file's must stay replaceable.
+            boxes=Boxes.FROM_FILE if " box " in options else Boxes.NONE,
+            classes=tuple(sorted(self._classes[row.model])) or (LESION,),
+        )
+        return self._record.placed(entry, self._locate(row.image, content), content)
 
 
-def _entry(record: Record, row: Row, locate: Callable[[str, Content], str]) -> Entry:
-    options, content = row.settings, Content()
-    if stamp := _FILE_STAMP.search(options):
-        options, content = options[: stamp.start()], Content(int(stamp[1]), int(stamp[2]))
-    boxes = Boxes.TYPED if " box " in options else Boxes.NONE
-    row = row._replace(
-        correction=row.correction or (BOXED if boxes else ""),
-        scale_source=row.scale_source or (GIVEN if " scale " in options else ""),
-    )
-    entry = Entry(row, settings=options, boxes=boxes)
-    return record.placed(entry, locate(row.image, content), content)
+def _cells(row: dict[str, str], columns: Iterable[str]) -> dict[str, str]:
+    """`read_table` spells columns without their underscores."""
+    return {c: _DECIMAL_COMMA.sub(r"\1.\2", row.get(c.replace("_", ""), "")) for c in columns}
+
+
+def _lesion(cells: dict[str, str]) -> str:
+    return "\t".join(cells[column] for column in LESION_COLUMNS)
 
 
 class _Locator:
