@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -16,6 +17,7 @@ from lesion_core.data.patients import guess_patients, patients_by_pattern
 from lesion_core.errors import UsageError, list_some
 from lesion_core.io.files import find_files
 from lesion_core.io.labels.class_files import is_class_file, read_class_file
+from lesion_core.io.labels.label_class import LabelClass
 from lesion_core.io.labels.shapes import Annotation
 from lesion_core.spec.model import LabelKind
 from lesion_core.types.label_map import LesionClass
@@ -33,7 +35,8 @@ class Dataset:
         if not root.is_dir():
             raise UsageError(f"{root}: no such folder")
         self.root, self.layout = root, layout or Layout()
-        files = find_files(root)
+        self.unreadable_folders: list[Path] = []
+        files = find_files(root, self.unreadable_folders.append)
         self.has_manifest = is_manifest(root / MANIFEST_FILE)
         self._guesses_patients = add_unlisted or not self.has_manifest
         if self.has_manifest and add_unlisted:
@@ -61,6 +64,17 @@ class Dataset:
     def classes(self) -> tuple[LesionClass, ...]:
         """In the order of their values. `(LESION,)` unless the layout keeps classes."""
         return self._class_choice.classes
+
+    @cached_property
+    def declared_classes(self) -> list[LabelClass]:
+        """What its class files say."""
+        return [entry for path in self._class_files for entry in read_class_file(path)]
+
+    def with_classes_kept(self) -> "Dataset":
+        kept = copy(self)
+        kept.layout = replace(self.layout, keep_classes=True)
+        vars(kept).pop("_class_choice", None)
+        return kept
 
     @cached_property
     def has_labels(self) -> bool:
@@ -91,6 +105,7 @@ class Dataset:
 
     def omissions(self) -> Iterator[str]:
         """Which of the folder's photos are neither trained nor scored on, and what to do."""
+        yield from self._folder_faults
         if unlisted := [self.name_of(image) for image in self._unlisted]:
             yield (
                 f"{len(unlisted)} images are not in {MANIFEST_FILE}, and are not used: "
@@ -141,8 +156,9 @@ class Dataset:
 
     def explain_unlabelled(self, images: list[Path]) -> str:
         causes = list(dict.fromkeys(filter(None, map(self.unread.cause_for, images))))
+        causes += self._folder_faults
         if not self.has_labels:
-            causes = list(self.unread.causes.values())
+            causes = [*self._folder_faults, *self.unread.causes.values()]
             advice = f"fill in the labels in {MANIFEST_FILE}" if self.has_manifest else LAYOUT_HINT
         elif causes:
             advice = "mend it, or name the right files with --labels"
@@ -159,8 +175,12 @@ class Dataset:
     @cached_property
     def _class_choice(self) -> ClassChoice:
         labels = [label for image in self._rows for label in self.index.labels_of(image)]
-        declared = [entry for path in self._class_files for entry in read_class_file(path)]
-        return ClassChoice.of(labels, self.layout.classes, self.layout.keep_classes, declared)
+        keep = self.layout.keep_classes
+        return ClassChoice.of(labels, self.layout.classes, keep, self.declared_classes)
+
+    @property
+    def _folder_faults(self) -> list[str]:
+        return [f"{folder} cannot be read, and is not used" for folder in self.unreadable_folders]
 
     def _is_surely_unlabelled(self, image: Path) -> bool:
-        return self.has_labels and not self.unread.cause_for(image)
+        return self.has_labels and not (self.unread.cause_for(image) or self.unreadable_folders)

@@ -13,7 +13,7 @@ from lesion_core.types.geometry import Box, Size
 from lesion_core.types.label_map import LesionClass
 from lesion_core.types.segmentation import Region, Segmentation
 from lesion_edge import Segmenter, draw_overlay
-from lesion_edge.commands import evaluate, segment
+from lesion_edge.commands import data, evaluate, segment
 
 CLASSES = LesionClass(2, "fibrin"), LesionClass(7, "=Callus")
 BOXES = Box(10, 10, 40, 40), Box(50, 10, 20, 40)
@@ -152,3 +152,19 @@ def test_ignored_pixels_count_in_no_score(scores, save):
     save(Path("out/a.png"), labels(255, 0))
     (image,) = scores([reference], "--masks", "out", "--report", "report.html")["per_image"]
     assert [image[name] for name in ("dice", "specificity", "hd95")] == [1, 1, 0]
+
+
+def test_a_class_file_names_the_colours_of_predictions_too(scores, save):
+    colours = np.array([(0, 0, 0), (200, 0, 0), (0, 0, 200)], np.uint8)
+    save(Path("out/a.png"), colours[labels(1, 2)])
+    Path("data").mkdir()
+    Path("data/labelmap.txt").write_text("background:0,0,0::\nulcer:200,0,0::\nscar:0,0,200::\n")
+    result = scores([colours[labels(1, 2, border=30)]], "--masks", "out", "--keep-classes")
+    assert dice_by_class(result) == pytest.approx({"ulcer": 2 / 3, "scar": 2 / 3})
+
+
+def test_converted_results_keep_their_classes(invoke, save):
+    invoke(segment.app, save(Path("a.png"), PHOTO))
+    assert invoke(data.app, "convert", "segmented", "--to", "coco", "--out", "set").exit_code == 0
+    categories = json.loads(next(Path("set").glob("*.json")).read_text())["categories"]
+    assert [category["name"] for category in categories] == ["fibrin", "=Callus"]

@@ -1,10 +1,12 @@
 import json
+import os
 import shutil
 
 import numpy as np
 import pytest
 
 from lesion_core.io.labels.masks import read_mask
+from lesion_edge.commands import data as lesion_data
 from lesion_edge.commands import segment
 from lesion_edge.commands.evaluate import app
 
@@ -102,3 +104,37 @@ def test_of_two_sets_of_predictions_the_user_chooses(data, tmp_path, save, score
     assert "{name}_bad.png, {name}_good.png: choose with --mask-names" in refusal
     (result,) = scores(data, "--masks", out, "--mask-names", "{name}_good.png")
     assert result["pooled"]["dice"] == 1
+
+
+def test_model_labelled_references_are_left_out(data, scores, invoke):
+    def write_manifest(*origins):
+        rows = (
+            f"images/synthetic_{n}.jpg,masks/synthetic_{n}.png,test,{origin}\n"
+            for n, origin in enumerate(origins, 8)
+        )
+        (data / "manifest.csv").write_text("image,label,split,origin\n" + "".join(rows))
+
+    write_manifest("reviewed", "model-labelled", "")
+    assert scores(data, "--masks", data / "masks")[0]["images"] == 2
+    write_manifest("model-labelled")
+    assert "is model-labelled" in invoke(app, data).stderr
+
+
+def test_an_unreadable_subfolder_is_named_and_never_means_no_lesion(
+    data, tmp_path, invoke, monkeypatch
+):
+    def refuse(path, scandir=os.scandir):  # root may read any folder
+        if str(path).endswith("private"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    (data / "masks/private").mkdir()
+    monkeypatch.setattr(os, "scandir", refuse)
+    scored = invoke(app, data)
+    assert ("3 images" in scored.stdout, "private cannot be read" in scored.stderr) == (True, True)
+    converted = invoke(lesion_data.app, "convert", data, "--to", "coco", "--out", tmp_path / "set")
+    assert (converted.exit_code, "3 images" in converted.stdout) == (1, True)
+
+    (data / "masks/synthetic_9.png").rename(data / "masks/private/synthetic_9.png")
+    refused = invoke(app, data, "--unlabelled", "empty")
+    assert (refused.exit_code, refused.stderr.count("private cannot be read")) == (2, 2)

@@ -16,7 +16,7 @@ from lesion_core.data.contact_sheet import contact_sheet
 from lesion_core.data.discovery import NoImagesError
 from lesion_core.data.manifest import MANIFEST_FILE, is_manifest, write_manifest
 from lesion_core.data.photos import is_contact_sheet
-from lesion_core.errors import UsageError
+from lesion_core.errors import ImageError, UsageError
 from lesion_core.io.files import write_atomically
 from lesion_core.io.labels.formats import BOX_FORMATS
 from lesion_core.types.label_map import LESION
@@ -118,7 +118,8 @@ def convert(
         kept = kept if len(kept) > 1 else (LESION,)
     else:
         assert data, "a folder with no results and no images was refused"
-        placed, kept, unusable = converting.items_of_dataset(data, to, boxes), data.classes, []
+        placed, kept = converting.items_of_dataset(data, to, boxes), data.classes
+        unusable = [ImageError("it cannot be read", folder) for folder in data.unreadable_folders]
     with progress_bar("Converting", len(placed)) as advance:
         failures = converting.convert(placed, to, out, boxes, advance, kept)
     for failure in unusable + failures:

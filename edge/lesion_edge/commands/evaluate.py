@@ -1,7 +1,6 @@
 """`lesion-eval`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -72,6 +71,7 @@ def app(
     layout = Layout(images, labels, tuple(classes or ()), unlabelled, keep_classes=keep_classes)
     data = Dataset(dataset, layout)
     split = _split_to_score(data)
+    scored = _images_to_score(data, split)
     predictors = []
     for name in model or ([] if masks else ["fast"]):
         segmenter = Segmenter(
@@ -79,15 +79,11 @@ def app(
         )
         predictors.append(model_predictor(name, segmenter, true_boxes))
     if masks:
-        # Only to learn which images have references, so their classes need no choice yet.
-        merged = Dataset(dataset, replace(layout, classes=layout.classes or ("all",)))
-        scored = [item.image for item in merged.labelled(split)]
-        predictors.append(
-            folder_predictor(masks, scored, mask_names, keep_classes or bool(classes))
-        )
-    if not keep_classes and any(len(predictor.classes) > 1 for predictor in predictors):
-        data = Dataset(dataset, replace(layout, keep_classes=True))
-    items = data.labelled(split)
+        by_class, declared = keep_classes or bool(classes), data.declared_classes
+        predictors.append(folder_predictor(masks, scored, mask_names, by_class, declared))
+    if any(len(predictor.classes) > 1 for predictor in predictors):
+        data = data.with_classes_kept()
+    items = [item for item in data.labelled(split) if data.origin_of(item.image) == "reviewed"]
     are_chosen = bool(classes) and "all" not in map(str.casefold, layout.classes)
     matches = [ClassMatch.of(each.classes, data.classes, are_chosen) for each in predictors]
     for predictor, match in zip(predictors, matches, strict=True):
@@ -124,6 +120,21 @@ def _split_to_score(dataset: Dataset) -> str | None:
             note(f"Scoring the {split} split of {dataset.root}")
             return split
     raise UsageError(f"{dataset.root} has no test or val split: name the folder to score")
+
+
+def _images_to_score(dataset: Dataset, split: str | None) -> list[Path]:
+    """Found without reading their labels, since the predictions decide if classes are kept."""
+    for omission in dataset.omissions():
+        note(omission)
+    images = dataset.images[split]
+    takes_all = dataset.layout.unlabelled == "empty" and dataset.has_labels
+    if not (labelled := [i for i in images if takes_all or dataset.index.find(i, outlines=True)]):
+        raise UsageError(dataset.explain_unlabelled(images))
+    if not (reviewed := [image for image in labelled if dataset.origin_of(image) == "reviewed"]):
+        raise UsageError(f"every label to score in {dataset.root} is model-labelled")
+    if len(reviewed) < len(labelled):
+        note(f"Leaving out {len(labelled) - len(reviewed)} model-labelled images")
+    return reviewed
 
 
 def _print_table(evaluation: Evaluation, true_boxes: bool) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lesion_core.data import MaskFile
 from lesion_core.data.classes import ClassChoice
+from lesion_core.io.labels.label_class import LabelClass
 from lesion_core.io.labels.mask_encoding import MaskLegend, read_alone
 from lesion_core.types.label_map import LESION, LabelMap, LesionClass
 from lesion_core.types.masks import lesion_boxes
@@ -30,9 +31,16 @@ def model_predictor(name: str, segmenter: Segmenter, true_boxes: bool = False) -
 
 
 def folder_predictor(
-    folder: Path, images: Sequence[Path], names: str | None = None, by_class: bool = False
+    folder: Path,
+    images: Sequence[Path],
+    names: str | None = None,
+    by_class: bool = False,
+    declared: Sequence[LabelClass] = (),
 ) -> Predictor:
-    """Other tools' masks are looked into for classes only `by_class`."""
+    """Other tools' masks are looked into for classes only `by_class`.
+
+    `declared` is what the references' class files say, which names a prediction's colours too.
+    """
     record = read_record(folder)
     recorded = masks_of(record, images) if record and not names else {}
     if recorded.keys() == set(images):
@@ -45,7 +53,7 @@ def folder_predictor(
     if known.keys() >= set(paths):
         if len(kinds := {known[path] for path in paths}) == 1 and len(classes := kinds.pop()) > 1:
             read = encoding_of(paths, classes).read
-    elif by_class and MaskLegend.of(paths).has_several_classes:
-        choice = ClassChoice.of([MaskFile(path) for path in paths], keep=True)
+    elif by_class and MaskLegend.of(paths, declared).has_several_classes:
+        choice = ClassChoice.of([MaskFile(path) for path in paths], keep=True, declared=declared)
         classes, read = choice.classes, choice.encoding.read
     return Predictor(str(folder), classes, lambda image, _: read(masks[image]))

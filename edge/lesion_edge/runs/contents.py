@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 import os
 import zlib
 from pathlib import Path
@@ -47,7 +46,7 @@ def size_of(path: Path) -> int | None:
 
 
 def digest_of(path: Path) -> str:
-    digest = xxhash.xxh3_128()  # three times as fast as SHA-256 at its best, for every photo of a run
+    digest = xxhash.xxh3_128()  # every photo of a run is hashed, and SHA-256 would show
     with path.open("rb", buffering=0) as file:
         while chunk := file.read(_READ_BYTES):
             digest.update(chunk)
