@@ -17,8 +17,8 @@ from lesion_core.io.labels.mask_pixels import WHITE
 from lesion_core.io.labels.shapes import Annotation
 from lesion_core.types.label_map import IGNORED, LESION, LesionClass
 
-# If this many masks, from all over a set, hold one and the same class, the others are not read
-# until they are needed. One that then holds another class is an error.
+# If this many masks, from all over a set, are black and white, the others are not read until they
+# are needed. One that then holds another class is an error.
 _SURVEYED = 200
 _ALL = "all"
 
@@ -100,7 +100,8 @@ class ClassChoice:
 def _legend(masks: Sequence[Path], declared: Sequence[LabelClass], is_complete: bool) -> MaskLegend:
     if not is_complete and len(masks) > _SURVEYED:
         sample = [masks[number * len(masks) // _SURVEYED] for number in range(_SURVEYED)]
-        if len((legend := MaskLegend.of(sample, declared)).counts) == 1 == len(legend.classes) - 1:
+        legend = MaskLegend.of(sample, declared)
+        if [found.number for found in legend.counts] == [WHITE] and len(legend.classes) == 2:
             return legend
     return MaskLegend.of(masks, declared)
 

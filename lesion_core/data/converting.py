@@ -40,8 +40,6 @@ def items_of_dataset(data: Dataset, target: str, boxes: bool) -> list[Placed]:
         names |= {image: below(shared, path) for image, path in real.items()}
     placed = []
     for split in data.splits:
-        if split == "test" and not any(map(data.index.labels_of, data.images[split])):
-            continue  # a challenge's test images come without labels
         for item in data.labelled(split, "boxes" if boxes else "masks", or_boxes=target != "masks"):
             place = names[item.image]
             # A split that a list or a label file gave must survive without that file.

@@ -38,7 +38,6 @@ class Dataset:
         self.unreadable_folders: list[Path] = []
         files = find_files(root, self.unreadable_folders.append)
         self.has_manifest = is_manifest(root / MANIFEST_FILE)
-        self._guesses_patients = add_unlisted or not self.has_manifest
         if self.has_manifest and add_unlisted:
             contents = read_listed(root, files, discover(root, files, self.layout))
         elif self.has_manifest and not (self.layout.images or self.layout.labels):
@@ -47,6 +46,7 @@ class Dataset:
             contents = discover(root, files, self.layout)
         self.index, self.remarks = contents.index, contents.remarks
         self.unread, self._unlisted = contents.unread, contents.unlisted
+        self._guessed = contents.guessed
         self._rows = {row.image: row for row in contents.rows}
         self._class_files = list(filter(is_class_file, files))
         self.images: dict[str | None, list[Path]] = defaultdict(list)
@@ -88,10 +88,13 @@ class Dataset:
             found = patients_by_pattern(list(images), self.layout.patient)
             return {images[name]: patient for name, patient in found.items()}
         stated = {row.image: row.patient for row in self._rows.values() if row.patient}
-        guesses = guess_patients(list(images)) if self._guesses_patients else {}
-        # Images that seem to go with one whose patient is stated get that name.
-        names = {guess: stated[images[n]] for n, guess in guesses.items() if images[n] in stated}
-        return {images[n]: names.get(guess, guess) for n, guess in guesses.items()} | stated
+        guesses = guess_patients(list(images)) if self._guessed else {}
+        # A new image takes the stated name of those that it seems to go with.
+        names = {guess: guess for name, guess in guesses.items() if images[name] in self._guessed}
+        for name, guess in guesses.items():
+            if guess in names and images[name] in stated:
+                names[guess] = stated[images[name]]
+        return {images[name]: names[g] for name, g in guesses.items() if g in names} | stated
 
     def name_of(self, image: Path) -> Path:
         """Such that `root / name` is the image."""
@@ -138,7 +141,7 @@ class Dataset:
         ):
             raise UsageError(
                 f"{list_some(boxed, 3)}: labelled with boxes, not outlines; "
-                "only fast-weak and weak learn from boxes, as with `lesion-train --from fast-weak`"
+                "only fast-weak and weak train on boxes, as with `lesion-train --from fast-weak`"
             )
         return items
 

@@ -44,6 +44,7 @@ class Contents:
 
     rows: list[ManifestRow]
     index: LabelIndex
+    guessed: set[Path]  # the images of which no manifest speaks
     remarks: list[str] = field(default_factory=list)
     unread: UnreadFiles = field(default_factory=UnreadFiles)
     unlisted: list[Path] = field(default_factory=list)  # photos that the manifest leaves out
@@ -52,12 +53,11 @@ class Contents:
 def read_listed(root: Path, files: Sequence[Path], more: Contents | None = None) -> Contents:
     """What the manifest lists, as it lists it. `more` gives the images and labels it lacks."""
     rows = _located(read_manifest(root / MANIFEST_FILE), root, files)
+    added = []
     if more:
-        known = {row.image: row for row in rows}
-        for row in more.rows:
-            if not (row := known.get(row.image, row)).label:
-                known[row.image] = with_label(row, more.index)
-        rows = list(known.values())
+        taken = {path for row in rows for path in (row.image, row.label)}
+        added = [row for row in more.rows if row.image not in taken]
+        rows = [with_label(row, more.index) for row in (*rows, *added)]
     if not rows:
         raise NoImagesError(f"{root / MANIFEST_FILE} lists no images")
     sources = dict.fromkeys(path for row in rows for path in (row.label, row.boxes) if path)
@@ -73,7 +73,7 @@ def read_listed(root: Path, files: Sequence[Path], more: Contents | None = None)
     for row in rows:
         named = dict.fromkeys(path for path in (row.label, row.boxes) if path)
         index.assign(row.image, [label for path in named for label in own[path]], named)
-    return Contents(rows, index, unlisted=unlisted)
+    return Contents(rows, index, {row.image for row in added}, unlisted=unlisted)
 
 
 def discover(root: Path, files: Sequence[Path], layout: Layout) -> Contents:
@@ -103,8 +103,19 @@ def discover(root: Path, files: Sequence[Path], layout: Layout) -> Contents:
         )
     annotations = _annotations(root, files, images, layout, unread)
     index = LabelIndex(root, images, [*_mask_files(masks, masks, files), *annotations], layout)
-    rows = _with_splits(root, files, images, index, remarks)
-    return Contents(rows, index, remarks, unread)
+    # A manifest further down, or one beside patterns, still decides for the images it lists.
+    manifests = filter(_is_our_manifest, files)
+    stated = {row.image: row for path in manifests for row in read_manifest(path)}
+    splits = _splits(
+        root, files, [image for image in images if image not in stated], index, remarks
+    )
+    rows = [
+        _without_label(stated[image], index)
+        if image in stated
+        else ManifestRow(image, None, splits[image])
+        for image in images
+    ]
+    return Contents(rows, index, set(splits), remarks, unread)
 
 
 def with_label(row: ManifestRow, index: LabelIndex) -> ManifestRow:
@@ -115,26 +126,29 @@ def with_label(row: ManifestRow, index: LabelIndex) -> ManifestRow:
     return replace(row, label=label, boxes=boxes if boxes != label else None)
 
 
-def _with_splits(
+def _without_label(row: ManifestRow, index: LabelIndex) -> ManifestRow:
+    """The origin is that of the row's own label, and a pattern may choose another."""
+    is_same = any(label.source == row.label for label in index.labels_of(row.image))
+    return replace(row, label=None, boxes=None, origin=row.origin if is_same else "reviewed")
+
+
+def _splits(
     root: Path, files: Sequence[Path], images: Sequence[Path], index: LabelIndex, remarks: list[str]
-) -> list[ManifestRow]:
-    """A manifest further down, or one beside patterns, still decides for the images it lists."""
-    manifests = (path for path in files if path.name == MANIFEST_FILE and is_manifest(path))
-    stated = {row.image: row for path in manifests for row in read_manifest(path)}
-    rows, listed, contested = [], listed_splits(files, images), []
+) -> dict[Path, str | None]:
+    splits, listed, contested = {}, listed_splits(files, images), []
     for image in images:
         tables = (label for label in index.labels_of(image) if label.is_entry)
         claims = {split_named(label.source.stem) for label in tables} | listed.get(image, set())
-        split = settle([*claims, split_named(*below(root, image).parts[:-1])])
-        row = stated.get(image) or ManifestRow(image)
-        sources = [label.source for label in index.labels_of(image)]
-        origin = row.origin if row.label in sources else "reviewed"
-        rows.append(ManifestRow(image, None, row.split or split, row.patient, origin))
-        if len(claims - {None}) > 1 and not row.split:
-            contested.append(f"{image} (counts as {split})")
+        splits[image] = settle([*claims, split_named(*below(root, image).parts[:-1])])
+        if len(claims - {None}) > 1:
+            contested.append(f"{image} (counts as {splits[image]})")
     if contested:
         remarks.append(f"listed in several splits: {list_some(contested)}")
-    return rows
+    return splits
+
+
+def _is_our_manifest(path: Path) -> bool:
+    return path.name == MANIFEST_FILE and is_manifest(path)
 
 
 def _annotations(
@@ -146,7 +160,7 @@ def _annotations(
             is_wanted = matches(layout.labels, below(root, path))
         else:
             is_wanted = path.suffix.lower() != ".txt" or fold_name(path.stem) in stems
-        if is_wanted and not is_model_table(path):
+        if is_wanted and not (is_model_table(path) or _is_our_manifest(path)):
             try:
                 yield from read_annotations(path)
             except UnreadableFileError as error:

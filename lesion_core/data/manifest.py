@@ -50,7 +50,7 @@ def is_manifest(path: Path) -> bool:
     """Many data sets have a manifest.csv of their own, in which a label is a diagnosis."""
 
     def has_our_cells(table: Table) -> bool:
-        return set(_COLUMNS) == set(table.columns) or any(
+        return set(_COLUMNS) <= set(table.columns) or any(
             ("image" in row and _LABEL_FILE.fullmatch(row.get("label", "")))
             or row.get("origin", "").casefold() in get_args(Origin)
             for row in table.rows
@@ -127,13 +127,17 @@ def _rows(path: Path, table: Table) -> list[ManifestRow]:
             image,
             _path(cells["label"], path.parent),
             _split(cells.get("split", "")),
-            cells.get("patient", "").removeprefix(_PATIENT_PREFIX) or None,
+            " ".join(cells.get("patient", "").split()).removeprefix(_PATIENT_PREFIX) or None,
             _origin(cells.get("origin", "")),
             _path(cells.get(_BOXES, ""), path.parent),
             {title: cells[column] for column, title in own.items()},
         )
         if rows.setdefault(image, row) != row:
             raise ValueError(f"{cells['image']} has another row, which says something else")
+    # With its split column renamed, the test images would be trained on.
+    for title in own.values() if "split" not in table.columns else ():
+        if rows and all(split_named(row.extra[title].casefold()) for row in rows.values()):
+            raise ValueError(f"it has no split column; if {title!r} is that, call it split")
     return list(rows.values())
 
 

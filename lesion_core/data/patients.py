@@ -16,20 +16,24 @@ from lesion_core.io.files import fold_name
 _SERIAL_NUMBER = re.compile(r"[-_. ]+\(?\d+\)?$")
 _DOWNLOAD = re.compile(r"\D+ \(\d+\)")  # `images (1)`: what browsers call a second `images`
 _PERSON = re.compile(r"patient|pat|pt|p|case|subject|subj|sub|participant|person|id|slide|study")
-# Names made only of these and numbers sort images by kind, source or date, and not by person.
-_NOT_A_PERSON = re.compile(
-    r"(class|cls|label|categor(y|ie)|cat|grade|stage|type|level|group|cluster|fold|split|batch|part"
-    r"|set|dataset|data|raw|original|aug|augmented|new|v|version|visit|day|week|month|year|cam"
-    r"|camera|image|img|im|photo|foto|picture|pic|bild|download|unnamed|untitled|screenshot|file"
-    r"|frame|scan|sample|dsc|dscn|dcim|isic|lesion|wound|ulcer|polyp|mole|nevus|naevus|nevi|nv|mel"
-    r"|melanoma|bcc|scc|tumou?r|cancer|benign|malignant|normal|abnormal|healthy|positive|negative"
-    r"|pos|neg|synthetic)s?"
+# These sort images into a few kinds, whatever else is in the name.
+_CATEGORY = re.compile(r"(class|cls|label|categor(y|ie)|grade|stage|type|fold|split|batch|part)s?")
+# Alone, with or without a number, these sort images by diagnosis, source or time.
+_KIND = re.compile(
+    r"(group|level|cluster|set|dataset|data|v|version|visit|day|week|month|year|cam|camera|nevus"
+    r"|naevus|nevi|nv|mel|melanoma|bcc|scc|cancer|benign|malignant|normal|abnormal|healthy"
+    r"|positive|negative|pos|neg)s?"
+)
+# Alone, these name any image. With a number, as in `scan_12`, they name one case.
+_ANY_IMAGE = re.compile(
+    r"(image|img|im|photo|foto|picture|pic|bild|download|unnamed|untitled|screenshot|file|frame"
+    r"|scan|sample|dsc|dscn|dcim|isic|raw|original|aug|augmented|new|lesion|wound|ulcer|polyp|mole"
+    r"|tumou?r|synthetic)s?"
 )
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d[-_.]?(0[1-9]|1[0-2])[-_.]?[0-3]\d(?!\d)")
-# More images than this under one name are a diagnosis or a camera, unless the name is numbered
-# and is one of many.
+# A name with no digit that more images share is a diagnosis or a camera, not a person.
 _MOST_PER_NAME = 12
-_FEWEST_PATIENTS = 8
+_MOST_KINDS = 7
 
 
 def patients_by_pattern(images: Sequence[Path], pattern: str) -> dict[Path, str]:
@@ -65,7 +69,7 @@ def guess_patients(images: Sequence[Path]) -> dict[Path, str]:
 
 
 def _are_class_numbers(names: set[str]) -> bool:
-    return len(names) < _FEWEST_PATIENTS and names == set(map(str, range(len(names))))
+    return len(names) <= _MOST_KINDS and names == set(map(str, range(len(names))))
 
 
 def _may_be_person(name: str, images: int, peers: int) -> bool:
@@ -73,12 +77,13 @@ def _may_be_person(name: str, images: int, peers: int) -> bool:
     has_number = any(map(str.isdigit, name))
     if has_number and any(map(_PERSON.fullmatch, words)):
         return True
-    if not name or split_named(name) or _DATE.search(name):
+    if not name or split_named(name) or any(map(_CATEGORY.fullmatch, words)):
         return False
-    if words and all(map(_NOT_A_PERSON.fullmatch, words)):
-        # `img_12_1` may go with `img_12_2`, but there are never many classes, grades or folds.
-        return has_number and peers >= _FEWEST_PATIENTS and images <= _MOST_PER_NAME
-    return images <= _MOST_PER_NAME or (has_number and peers >= _FEWEST_PATIENTS)
+    if not all(_KIND.fullmatch(word) or _ANY_IMAGE.fullmatch(word) for word in words):
+        return has_number or images <= _MOST_PER_NAME
+    is_one_of_many = peers > _MOST_KINDS and images <= _MOST_PER_NAME
+    is_kind = any(map(_KIND.fullmatch, words)) and not is_one_of_many
+    return has_number and not (is_kind or _DATE.search(name))
 
 
 def _stem(image: Path) -> str:

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import PIL.Image
 
 from lesion_core.data.file_names import case_and_channel, is_named_like_mask, without_mask_suffix
 from lesion_core.data.layout import Layout, below, matches
 from lesion_core.data.manifest import MANIFEST_FILE, is_manifest, read_manifest
 from lesion_core.errors import ImageError, list_some
-from lesion_core.io.files import find_images, fold_name, signature
+from lesion_core.io.files import find_images, fold_name, is_dicom, signature
 from lesion_core.io.images import open_image
 
 CONTACT_SHEET_MARK = "lesion-data check"
@@ -91,13 +90,13 @@ def _has_texture(path: Path) -> bool:
     """A mask is flat but for its edges, or nearly all black and white."""
     try:
         with open_image(path) as image:
-            if image.mode not in ("L", "RGB", "RGBA"):
+            if image.mode in ("1", "P"):
                 return False
             image.draft("RGB", (_SAMPLE_SIDE, _SAMPLE_SIDE))
-            image.thumbnail((_SAMPLE_SIDE, _SAMPLE_SIDE), PIL.Image.Resampling.NEAREST, None)
-            pixels = np.atleast_3d(np.asarray(image))[..., :3]
+            step = max(1, max(image.size) // _SAMPLE_SIDE)
+            pixels = np.atleast_3d(np.asarray(image))[::step, ::step, :3]
     except ImageError:
-        return False  # reading it as a mask will name the cause
+        return path.is_file() and is_dicom(path)  # else reading it as a mask names the cause
     is_flat = (pixels[1:, 1:] == pixels[:-1, :-1]).all(2)
-    is_extreme = ((pixels < 16) | (pixels > 239)).all(2)
+    is_extreme = ((pixels < 16) | (pixels > 239)).all(2) & (pixels.dtype == np.uint8)
     return bool(is_flat.size and is_flat.mean() < 0.5 and is_extreme.mean() < 0.75)

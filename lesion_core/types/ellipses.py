@@ -1,4 +1,4 @@
-"""The ellipse in a box: the best guess at an outline that looks at no pixel."""
+"""The ellipse in a box: the best guess at a mask that looks at no pixel."""
 
 from collections.abc import Iterable
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from lesion_core.types.geometry import Box
 
-# Specks and pinholes under this share of a mask's largest region are slips of the labelling tool.
+# Specks and pinholes under this fraction of a mask's largest region are slips in labelling.
 SLIP = 0.01
 
 

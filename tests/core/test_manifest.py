@@ -26,6 +26,7 @@ FORMS = {
     .replace("train", "Training ")
     .replace("model-labelled", "Model labeled")
     .replace("reviewed", ""),
+    "pasted": CLEAN.replace("id 007", "id\xa0007"),
     "two files joined": CLEAN + CLEAN,
 }
 
@@ -53,6 +54,7 @@ def test_a_manifest_as_spreadsheets_save_it(path, form):
         (CLEAN + ",c.png,,,", "line 4: the image's name is missing"),
         (CLEAN + "images/b.jpg,,train,,", "line 4: images/b.jpg has another row"),
         (CLEAN.replace("label,", "mask,"), "no label column"),
+        (CLEAN.replace("split", "subset"), "if 'subset' is that, call it split"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],

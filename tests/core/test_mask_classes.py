@@ -106,11 +106,24 @@ def test_classes_that_never_share_an_image_are_still_two(dataset):
 
 
 def test_a_rare_class_is_an_error_and_never_merged(dataset):
-    masks = [ONE[::4, ::4]] * 204
-    masks[-1] = TWO[::4, ::4]
-    with pytest.raises(ImageError, match=r"203\.png: it holds 2, which most masks do not"):
+    masks = [ONE[::4, ::4] * 255] * 203 + [shown(TWO[::4, ::4], 0, 255, 128)]
+    with pytest.raises(ImageError, match=r"203\.png: it holds 128, which most masks do not"):
         values(dataset(masks))
     assert len(dataset([], keep_classes=True).classes) == 2
+
+
+def test_a_rare_void_is_ignored(dataset):
+    masks = [ONE[::4, ::4]] * 203 + [shown(TWO[::4, ::4], 0, 1, 255)]
+    assert np.array_equal(values(dataset(masks)), masks)
+
+
+@pytest.mark.parametrize("count", [100, 300])
+def test_many_numbered_objects_may_include_tiny_ones(dataset, count):
+    cells = np.arange(320, dtype=np.uint16).reshape(16, 20).repeat(4, 0).repeat(4, 1)
+    cells[cells >= count] = 0
+    cells[0, 0] = count
+    (item,) = dataset([cells]).labelled(None)
+    assert len(item.label_map().lesions()) == count
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg"])

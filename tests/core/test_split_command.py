@@ -7,6 +7,7 @@ from lesion_core.data import Dataset, Layout
 from lesion_core.data.manifest import ManifestRow, read_manifest, update_manifest, write_manifest
 from lesion_core.errors import UsageError
 from lesion_core.synthetic import dermoscopy
+from lesion_core.training.planning import Planner
 from lesion_core.training.splitting import Splitter
 from lesion_core.types.geometry import Size
 from lesion_edge.commands.data import app
@@ -154,3 +155,27 @@ def test_a_table_of_boxes_beside_the_masks_stays_in_use(root, invoke):
     data = Dataset(root)
     assert data.labelled("test", "boxes")[0].boxes() == [(1, 2, 30, 40)]
     assert data.labelled("test")[0].label.format == "mask image"
+
+
+def test_a_patient_that_was_cleared_is_not_guessed_again(root, add, invoke):
+    rows = [ManifestRow(row.image, row.label) for row in Dataset(root).manifest_rows()]
+    write_manifest(root / "manifest.csv", rows)
+    add("77_1", 51)
+    invoke(app, "split", root, "--add")
+    assert [row.patient for row in rows_of(root).values()] == [None] * 21
+
+
+def test_a_run_on_images_outside_the_folder_resumes(root, tmp_path_factory):
+    """Also with `--class all`, which a run of version 0.1 may now need for its masks."""
+    listed = tmp_path_factory.mktemp("listed")
+    write_manifest(listed / "manifest.csv", Dataset(root).manifest_rows())
+
+    def plan(**layout):
+        data = Dataset(listed, Layout(**layout))
+        return Planner([data], None, None, None, {}, None, print).plan(listed / "run")
+
+    (first := plan()).write(listed / "run")
+    assert len(first.items([Dataset(listed)], "training")) + len(first.datasets[0].validation) == 20
+    assert plan(classes=("all",), unlabelled="empty") == first
+    with pytest.raises(UsageError, match="was started with layout"):
+        plan(keep_classes=True)

@@ -24,7 +24,8 @@ def is_class_file(path: Path) -> bool:
 
 def read_class_file(path: Path) -> list[LabelClass]:
     """`number` is a class's place in YOLO's count, and `value` is what it has in masks."""
-    return _parsed(path, read) if (read := _reader(path)) else []
+    entries = _parsed(path, read) if (read := _reader(path)) else []
+    return [entry for entry in entries if entry.key]
 
 
 def read_yolo_settings(path: Path) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def class_list(classes: Iterable[LesionClass]) -> str:
 
 def _parsed(path: Path, parse: Callable[[str], _Content]) -> _Content:
     try:
-        return parse(path.read_bytes().decode("utf-8-sig"))
+        return parse(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except (ValueError, RecursionError) as error:

@@ -24,6 +24,7 @@ MAX_NUMBER = 63
 _COLOUR_FLAG = 1 << 32
 _NOISE = 16  # levels, from compression or resampling
 _MIN_REGION_PX = 16
+_FEW_CODES = 8
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -58,13 +59,13 @@ class MaskPixels:
     def is_soft(self) -> bool:
         """Whether it has blended edges or noise, so that not every code is a class."""
         codes = set(self.used.values())
-        if self.is_lossy or len(codes) <= 2 or _as_rgb(codes).max() <= MAX_NUMBER:
+        if self.is_lossy or len(codes) <= 2 or all(c <= MAX_NUMBER or c == WHITE for c in codes):
             return self.is_lossy
         thin = codes - self.solid_codes
-        if len(thin) > max(3, len(codes) / 2):
-            return True
-        brightest = max(codes)
-        return any(0 < brightest - code <= _NOISE for code in thin) or self._are_blends(thin)
+        if len(codes) > _FEW_CODES:
+            return len(thin) > len(codes) / 2
+        bright = [code for code in self.solid_codes if code > MAX_NUMBER]
+        return any(nearest_code(code, bright) for code in thin) or self._are_blends(thin)
 
     @cached_property
     def region_codes(self) -> list[int]:
@@ -83,10 +84,10 @@ class MaskPixels:
             table = np.zeros(len(self.codes), np.uint8)
             table[list(self.used)] = [values[code] for code in self.used.values()]
             return _look_up(table, self.indices)
-        present = {nearest_code(code, codes) for code in self.region_codes}
         distances = np.linalg.norm(_as_rgb(self.codes)[:, None] - _as_rgb(codes), axis=2)
         if len(codes) <= 2:
             return _look_up(lookup[distances.argmin(1)], self.indices)
+        present = {nearest_code(code, codes) for code in self.region_codes}
         # The edge between black and white passes through grey, which may be a class elsewhere.
         best, nearest = np.full(self.indices.shape, np.inf), np.zeros(self.indices.shape, np.uint8)
         for number, code in enumerate(codes):
@@ -99,21 +100,23 @@ class MaskPixels:
         return nearest
 
     @cached_property
-    def _rgb(self) -> np.ndarray:
-        return _as_rgb(self.codes)[self.indices]
+    def _channels(self) -> np.ndarray:
+        """Height x width x 3, or x 1 if it is grey."""
+        count = 3 if is_colour(max(self.used.values())) else 1
+        return _as_rgb(self.codes)[:, :count].astype(np.uint16)[self.indices]
 
     def _are_blends(self, codes: set[int]) -> bool:
         """Whether their pixels lie between a darker and a brighter neighbour."""
         visible = [code for code in codes if _as_rgb([code]).max() > _NOISE]
         if not visible:
             return False
-        low, high = _local_range(self._rgb)
-        is_between = ((low < self._rgb) & (self._rgb < high)).max(2)
+        low, high = _local_range(self._channels)
+        is_between = ((low < self._channels) & (self._channels < high)).max(2)
         return all(is_between[(self.codes == code)[self.indices]].mean() > 0.5 for code in visible)
 
     def _plateaus(self) -> list[int]:
         """Peaks of the histogram that come from flat areas."""
-        low, high = _local_range(self._rgb)
+        low, high = _local_range(self._channels)
         is_flat = (high - low).max(2) <= _NOISE / 2
         flat = np.bincount(self.indices[is_flat], minlength=len(self.codes))
         rgb, unclaimed, found = _as_rgb(self.codes), flat.copy(), []
@@ -229,7 +232,8 @@ def _as_rgb(codes: Iterable[int]) -> np.ndarray:
 
 
 def _local_range(layer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return cv2.erode(layer, _NEIGHBOURS), cv2.dilate(layer, _NEIGHBOURS)
+    low, high = cv2.erode(layer, _NEIGHBOURS), cv2.dilate(layer, _NEIGHBOURS)
+    return low.reshape(layer.shape), high.reshape(layer.shape)
 
 
 def _look_up(table: np.ndarray, indices: np.ndarray) -> np.ndarray:

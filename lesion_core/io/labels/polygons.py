@@ -8,7 +8,7 @@ import numpy as np
 from lesion_core.types.geometry import Box
 
 # How far a polygon may stray from its mask, to have few enough points to edit by hand.
-_TOLERANCE_PX, _TOLERANCE_SHARE = 0.45, 0.001
+_TOLERANCE_PX, _TOLERANCE_FRACTION = 0.45, 0.001
 
 
 def fill_polygon(points: np.ndarray, window: Box) -> np.ndarray:
@@ -38,7 +38,7 @@ def trace_polygon(region: np.ndarray) -> np.ndarray:
         region.astype(np.uint8), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST
     )
     contours, _ = cv2.findContours(fine, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    tolerance = zoom * (_TOLERANCE_PX + _TOLERANCE_SHARE * math.hypot(*region.shape))
+    tolerance = zoom * (_TOLERANCE_PX + _TOLERANCE_FRACTION * math.hypot(*region.shape))
     rings = []
     for contour in sorted(contours, key=cv2.contourArea, reverse=True):
         simple = cv2.approxPolyDP(contour, tolerance, True)
