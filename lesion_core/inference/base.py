@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from lesion_core.types.image import RgbImage
 from lesion_core.types.segmentation import Region, Segmentation
 
 _MAX_ZOOMS = 8  # each is another run of the network
-_ZOOMED_SIDE = 0.3  # of the closer view
+_ZOOMED_SIDE = 0.25  # of the closer view
 
 
 class Graph(Protocol):
@@ -115,7 +114,7 @@ class Pipeline(ABC):
         covers, kept, zooms = findings.view.covers, list[Candidate](), 0
         for candidate in sorted(findings.candidates, key=lambda c: -c.region.area):
             box, closer = candidate.region.box, [candidate]
-            if math.sqrt(box.area / covers.area) < zoom_below and zooms < _MAX_ZOOMS:
+            if max(box[2:]) < zoom_below * max(covers[2:]) and zooms < _MAX_ZOOMS:
                 window, zooms = viewer.image.square_around(box, 1 / _ZOOMED_SIDE), zooms + 1
                 view = viewer.of(window.within(covers))
                 found = self._find(viewer, view).candidates

@@ -41,7 +41,7 @@ class PostProcessing(Record):
     min_area: float = Field(default=0, ge=0, le=1)  # of the network's input
     presence_threshold: float = 0  # the logit that a lesion needs
     trim_margins: bool = False
-    # A lesion whose side is under this fraction of the view's is segmented again from a crop.
+    # A lesion whose longer side is under this fraction of the view's is segmented from a crop.
     zoom_below: float = Field(default=0, ge=0, le=0.25)
 
 

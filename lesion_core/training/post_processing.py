@@ -12,7 +12,7 @@ from lesion_core.types.masks import SLIP, label_lesions
 
 _EXCEPTIONS_ALLOWED = 0.01
 # A network that was trained on scenes knows lesions at any place and scale.
-_FOR_SCENES = {"trim_margins": True, "zoom_below": 0.12}
+_FOR_SCENES = {"trim_margins": True, "zoom_below": 0.14}
 
 
 def fit_post_processing(
