@@ -1,4 +1,4 @@
-"""The same picture in any form gives the same mask."""
+"""The same image in any form gives the same mask."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,7 @@ from PIL import Image
 
 from lesion_core.metrics import Counts
 from lesion_core.synthetic import dermoscopy
-from lesion_core.types.geometry import Size
+from lesion_core.types.geometry import Box, Size
 from lesion_edge import ImageError, decode
 
 PHOTO, _ = dermoscopy(7, Size(640, 480))
@@ -85,7 +85,9 @@ def test_grey_dicom(tmp_path, save_dicom, pixels, tags):
 @pytest.mark.parametrize(
     ("spacing", "scale"), [([0.1, 0.1], 0.1), ([0.1, 0.2], None), ([0, 0], None)]
 )
-def test_only_square_pixels_give_a_scale(fast, tmp_path, save_dicom, spacing, scale):
+def test_only_square_pixels_give_one_number_as_their_scale(
+    fast, tmp_path, save_dicom, spacing, scale
+):
     path = save_dicom(tmp_path / "a.dcm", PHOTO, PixelSpacing=spacing)
     assert (fast(path).mm_per_px, fast(path, mm_per_px=3).mm_per_px) == (scale, 3)
 
@@ -107,3 +109,9 @@ def test_a_header_past_the_limit_is_refused_before_decoding(fast, tmp_path, save
 def test_deep_colour_gives_the_pixels_of_its_8_bit_copy(tmp_path, suffix, factor):
     cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), PHOTO[..., ::-1].astype(np.uint16) * factor)
     assert np.array_equal(decode(path).rgb().pixels, PHOTO)
+
+
+def test_a_closer_view_is_square_to_the_eye(tmp_path, save_dicom):
+    image = decode(save_dicom(tmp_path / "a.dcm", PHOTO, PixelSpacing=[0.04, 0.02])).rgb()
+    assert image.undistorted_size == (640, 960)
+    assert image.square_around(Box(100, 100, 40, 10), 2) == (80, 85, 80, 40)

@@ -59,6 +59,8 @@ def save_from_spreadsheet(table, separator, encoding):
         header, *lines = csv.reader(file)
     if separator == ";":
         lines = [[re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell) for cell in line] for line in lines]
+    if separator == "\t":  # as pandas saves a column of whole numbers that has a gap
+        lines = [[cell + ".0" * cell.isdecimal() for cell in line] for line in lines]
     lines = [[*header, "Notes"], *([*line, "seen"] for line in lines), []]
     csv.writer(text := io.StringIO(), delimiter=separator).writerows(lines)
     table.write_bytes(text.getvalue().encode(encoding))
@@ -321,7 +323,7 @@ def released(segment, tmp_path, monkeypatch):
 RESUME = "project/photos", "project/photos/clip.avi", "--out", "project/results", "--resume"
 
 
-@pytest.mark.parametrize("form", [None, (";", "cp1252")])
+@pytest.mark.parametrize("form", [None, (";", "cp1252"), ("\t", "utf-8")])
 def test_a_folder_of_version_0_1_resumes(released, segment, save, rows, form):
     out = released / "results"
     for row in rows(out):

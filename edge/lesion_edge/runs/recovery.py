@@ -23,7 +23,7 @@ from lesion_edge.runs.reports import LESIONS_FILE, RESULTS_FILE
 from lesion_edge.runs.rows import BOXED, LESION_COLUMNS, SHARED_COLUMNS, Described, Row
 
 _FILE_STAMP = re.compile(r" file (\d+)@(\d+)$")
-_DECIMAL_COMMA = re.compile(r"^(\d+),([\dEe+-]+)$")
+_NUMBER = re.compile(r"\d+[.,][\dEe+-]+")  # as a spreadsheet may have saved it: 0,5 or 1.0
 _NEEDED_COLUMNS = {"status", "settings", "checksum"}
 _PLAIN_HEADERS = [
     Row._fields,
@@ -39,7 +39,7 @@ def recover(record: Record, with_videos: bool) -> None:
         read_model_table(lesions, recovery.read_lesions)
     if not read_model_table(table, recovery.read_results):
         raise UsageError(
-            f"{table} is not as lesion-segment writes it, so it will not be changed: "
+            f"{table} lacks columns that lesion-segment writes, so it will not be changed: "
             "move it, or choose another --out"
         )
 
@@ -70,7 +70,7 @@ class _Recovery:
         if not _NEEDED_COLUMNS.issubset(table.columns):
             return False
         described = (
-            self._described(_cells(row, Row._fields)) for row in table.rows if row["image"]
+            self._described(_cells(row, Row._fields)) for row in table.rows if row["status"]
         )
         latest: dict[tuple[str, str], Entry] = {}
         for (_, is_video), group in groupby(
@@ -126,7 +126,11 @@ class _Recovery:
 
 def _cells(row: dict[str, str], columns: Iterable[str]) -> dict[str, str]:
     """`read_table` spells columns without their underscores."""
-    return {c: _DECIMAL_COMMA.sub(r"\1.\2", row.get(c.replace("_", ""), "")) for c in columns}
+    cells = {column: row.get(column.replace("_", ""), "") for column in columns}
+    return {
+        column: cell.replace(",", ".").removesuffix(".0") if _NUMBER.fullmatch(cell) else cell
+        for column, cell in cells.items()
+    }
 
 
 def _lesion(cells: dict[str, str]) -> str:
