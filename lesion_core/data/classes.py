@@ -42,10 +42,13 @@ class ClassChoice:
     ) -> ClassChoice:
         """A ruler may be labelled beside the lesions, so several classes need the user's word."""
         masks = [path for label in labels if isinstance(label, MaskFile) for path in label.paths]
-        legend = _legend(masks, declared, is_complete=bool(asked or keep))
+        keep_255 = any(text.partition("=")[0].strip() == str(WHITE) for text in asked)
+        legend = (
+            MaskLegend.of(masks, declared, keep_255) if asked or keep else _sampled(masks, declared)
+        )
         selectors = [text for text in asked if class_key(text) != _ALL]
         takes_all = len(selectors) < len(asked) or not asked
-        if legend.could_have_void and not takes_all and not _asks_for_255(selectors):
+        if legend.could_have_void and not (takes_all or keep_255):
             legend = legend.with_255_as_void()
         drawn = _drawn_classes(labels)
         named = {(f, c): _named(c, f, declared) for f, counts in drawn.items() for c in counts}
@@ -97,8 +100,8 @@ class ClassChoice:
         return replace(annotation, shapes=tuple(shapes))
 
 
-def _legend(masks: Sequence[Path], declared: Sequence[LabelClass], is_complete: bool) -> MaskLegend:
-    if not is_complete and len(masks) > _SURVEYED:
+def _sampled(masks: Sequence[Path], declared: Sequence[LabelClass]) -> MaskLegend:
+    if len(masks) > _SURVEYED:
         sample = [masks[number * len(masks) // _SURVEYED] for number in range(_SURVEYED)]
         legend = MaskLegend.of(sample, declared)
         if [found.number for found in legend.counts] == [WHITE] and len(legend.classes) == 2:
@@ -123,10 +126,6 @@ def _named(found: LabelClass, format_: str, declared: Sequence[LabelClass]) -> L
     if not (entry := declared_as(c for c in declared if c.number == found.number)):
         return found
     return found._replace(name=entry.name, value=LabelClass.named(entry.name).value or found.value)
-
-
-def _asks_for_255(selectors: Iterable[str]) -> bool:
-    return any(text.partition("=")[0].strip() == str(WHITE) for text in selectors)
 
 
 def _selected(text: str, found: Counter[LabelClass], names: Mapping[str, str]) -> dict[str, str]:

@@ -61,6 +61,12 @@ def test_void_is_ignored_in_every_file_of_the_set(dataset, form):
     assert [item.mask().sum() for item in data.labelled(None)] == [9, 0, 600, 600, 0]
 
 
+def test_255_is_a_class_if_it_is_asked_for(dataset):
+    masks = [shown(TWO, 0, 1, 255)]
+    assert np.array_equal(values(dataset(masks, classes=("1", "255"))), [TWO > 0])
+    assert np.array_equal(values(dataset(masks, classes=("all",))), masks)
+
+
 def test_masks_of_1_beside_masks_of_255_need_a_choice(dataset):
     masks = [ONE, ONE * 255]
     with pytest.raises(UsageError, match="if 255 is lesion too"):

@@ -52,6 +52,12 @@ def test_soft_edges_and_jpeg_noise_split_at_the_midpoint(tmp_path, save, jaccard
     assert jaccard(read_mask(save(tmp_path / "a.jpg", soft)), MASK) > 0.99
 
 
+def test_a_jpeg_of_0_and_1_keeps_its_lesion(tmp_path, save, jaccard):
+    noisy = ONES.copy()
+    noisy[:8, :8] = 2
+    assert jaccard(read_mask(save(tmp_path / "a.jpg", noisy, quality=100)), MASK) > 0.9
+
+
 @pytest.mark.parametrize("level", [0, 255])
 def test_a_uniform_mask_is_all_or_nothing(tmp_path, save, level):
     mask = read_mask(save(tmp_path / "a.png", np.full((9, 9, 3), level, np.uint8)))

@@ -55,10 +55,14 @@ class MaskLegend:
     numbers_instances: bool  # in every file, the values are 1 to n, and each is one region
 
     @classmethod
-    def of(cls, paths: Sequence[Path], declared: Sequence[LabelClass] = ()) -> MaskLegend:
+    def of(
+        cls, paths: Sequence[Path], declared: Sequence[LabelClass] = (), keep_255: bool = False
+    ) -> MaskLegend:
         """`declared` is what a class file says. Files that cannot be read have no say."""
         outcomes = each_image(lambda path: _survey(read_mask_pixels(path)), paths)
-        return _legend([s for _, s in outcomes if not isinstance(s, ImageError)], declared)
+        return _legend(
+            [s for _, s in outcomes if not isinstance(s, ImageError)], declared, keep_255
+        )
 
     @property
     def has_several_classes(self) -> bool:
@@ -130,7 +134,7 @@ def read_alone(path: Path) -> LabelMap:
     survey = _survey(pixels)
     if len(survey.codes) == 1 and is_colour(survey.codes[0]):
         raise ImageError("it is all one colour: save it as black, or white if all is lesion", path)
-    return _legend([survey], ()).merged().decode(pixels, path)
+    return _legend([survey]).merged().decode(pixels, path)
 
 
 def _survey(pixels: MaskPixels) -> _Survey:
@@ -155,7 +159,9 @@ def _has_one_region_per_code(pixels: MaskPixels) -> bool:
     return all(cv2.connectedComponents(region)[0] == 2 for region in regions)
 
 
-def _legend(surveys: list[_Survey], declared: Sequence[LabelClass]) -> MaskLegend:
+def _legend(
+    surveys: list[_Survey], declared: Sequence[LabelClass] = (), keep_255: bool = False
+) -> MaskLegend:
     has_bilevel = any(survey.is_bilevel for survey in surveys)
     surveys = _without_noise([survey for survey in surveys if not survey.is_bilevel], declared)
     codes = sorted({code for survey in surveys for code in survey.codes})
@@ -173,7 +179,7 @@ def _legend(surveys: list[_Survey], declared: Sequence[LabelClass]) -> MaskLegen
         counts[classes[WHITE]] = 1
     is_unnamed = all(found.is_unnamed for found in counts)
     legend = MaskLegend(classes, counts, is_unnamed and _are_instances(surveys, files))
-    if legend.could_have_void and _shows_void(surveys, classes):
+    if not keep_255 and legend.could_have_void and _shows_void(surveys, classes):
         return legend.with_255_as_void()
     return legend
 

@@ -145,8 +145,10 @@ def read_mask_pixels(path: Path) -> MaskPixels:
             indices, packed = _indexed(np.asarray(image.convert("RGBA")).view(np.uint32)[..., 0])
             codes = _visible_codes(packed.astype(np.uint32).view(np.uint8).reshape(-1, 4))
     pixels = MaskPixels(indices, codes, is_lossy=is_lossy)
-    if is_lossy and (brightest := _as_rgb(pixels.used.values()).max()) <= MAX_NUMBER:
-        return _bilevel((_as_rgb(codes).max(1) > brightest / 2)[indices])
+    if is_lossy and _as_rgb(pixels.used.values()).max() <= MAX_NUMBER:
+        # Noise can be twice as bright as a lesion of 1, so the brightest pixel says little.
+        levels = _as_rgb(codes).max(1)
+        return _bilevel((levels > levels[(levels * pixels.counts).argmax()] / 2)[indices])
     return pixels
 
 
