@@ -5,7 +5,6 @@ python benchmarks/demo_speed.py PHOTOS
 It uses the largest photo for the first, and all of them for the second. Linux only.
 """
 
-import base64
 import shutil
 import statistics
 import subprocess
@@ -16,15 +15,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
+import httpx
 from common import environment, hardware, megabytes, program, race
-from gradio_client import Client, handle_file
 from playwright.sync_api import Browser, sync_playwright
 
-from lesion_demo.desks import UPLOAD_SECONDS
 from lesion_edge import Segmenter, bundled_models, decode, encode_mask, find_photos
 
 VISITORS, REQUESTS, UPLOADS = 8, 200, 9
+ROUTES = "http://127.0.0.1:7891/lesion/"
 THUMBNAIL_APP = """
 import gradio as gr
 from PIL import Image
@@ -39,11 +39,13 @@ print(flush=True)
 page.block_thread()
 """
 # From the upload's last byte until a picture that matches the selector is painted.
+# In the demo, that is the disagreement, which comes last.
 STOPWATCH = """(selector) => new Promise((resolve) => {
     const check = () => {
-        if (!document.querySelector(selector)?.naturalWidth) return requestAnimationFrame(check);
+        const picture = document.querySelector(selector);
+        if (!picture || picture.naturalWidth === 0) return requestAnimationFrame(check);
         const requests = performance.getEntriesByType("resource");
-        const upload = requests.findLast((request) => request.name.includes("upload?"));
+        const upload = requests.findLast((request) => /upload[?/]/.test(request.name));
         resolve(performance.now() - upload.responseEnd);
     };
     check();
@@ -68,20 +70,25 @@ def upload_to_screen(browser: Browser, port: int, photo: Path) -> float:
     page.wait_for_selector("#photo input[type=file]", state="attached")
     page.wait_for_timeout(1000)
     page.set_input_files("#photo input[type=file]", photo)
-    milliseconds = page.evaluate(STOPWATCH, "#results img")  # ours is the last card's
+    milliseconds = page.evaluate(STOPWATCH, "#results img, #results .result image")
     page.close()
     return milliseconds
 
 
 def visit(number: int) -> int:
     """How many of this visitor's answers were their own, and right."""
-    client, right = Client("http://127.0.0.1:7891", verbose=False, analytics_enabled=False), 0
-    for request in range(REQUESTS // VISITORS):
-        photo = photos[(number * 5 + request) % len(photos)]
-        page, _ = client.predict(handle_file(photo), "", api_name="/compare")
-        mask = base64.b64decode(client.predict("fast", api_name="/mask")["base64"])
-        right += photo.name in page and mask == expected[photo]
-    client.close()
+    secret, right = uuid4().hex, 0
+    with httpx.Client(base_url=ROUTES, headers={"X-Visitor": secret}, timeout=60) as client:
+        for request in range(REQUESTS // VISITORS):
+            photo, upload = photos[(number * 5 + request) % len(photos)], uuid4().hex
+            scene = {"photo": {"id": upload, "name": photo.name}}
+            client.post(f"upload/{upload}", content=photo.read_bytes())
+            while (page := client.post("compare", json=scene)).status_code == 202:
+                pass
+            mask = client.post("mask", params={"model": "fast"}, json=scene).content
+            right += photo.name in page.text and mask == expected[photo]
+            client.post("stay", json=[upload])
+        client.post("leave", content=secret)
     return right
 
 
@@ -120,5 +127,3 @@ with (
             right = sum(pool.map(visit, range(VISITORS)))
         seconds = time.monotonic() - started
         print(f"{right} of {REQUESTS} right in {seconds:.0f} s: {footprint(demo, ours)}")
-    time.sleep(UPLOAD_SECONDS + 30)
-    print(f"once uploads have expired: {footprint(demo, ours)}")

@@ -1,26 +1,14 @@
 """The models and examples that a demo shows."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from lesion_edge import (
-    Box,
-    Image,
-    ImageError,
-    Segmentation,
-    Segmenter,
-    Size,
-    UsageError,
-    bundled_models,
-    decode,
-    example_images,
-    find_photos,
-)
+from lesion_demo.protocol import EXAMPLE, Refusal
+from lesion_edge import Segmenter, UsageError, bundled_models, example_images, find_photos
 
 _MAX_EXAMPLES = 24
+# In the order that the page shows them.
 _METHODS = {
     "fast": "A small pretrained network",
     "fast-weak": "A small pretrained network",
@@ -31,7 +19,7 @@ _METHODS = {
     "deeplabv3plus": "DeepLabV3+",
     "maskrcnn": "Mask R-CNN",
 }
-_LABELS = {"masks": "outlines", "boxes": "boxes alone"}
+_LABELS = {"masks": "masks", "boxes": "boxes alone"}
 
 
 @dataclass(frozen=True)
@@ -43,50 +31,36 @@ class Model:
     def description(self) -> str:
         spec = self.segmenter.spec
         method = _METHODS.get(spec.method, spec.method)
-        return f"{method}. Learnt from {_LABELS[spec.training_data.labels]}."
+        return f"{method}. Trained on {_LABELS[spec.training_data.labels]}."
+
+    @property
+    def card(self) -> Path | None:
+        path = self.segmenter.folder / "README.md"
+        return path if path.is_file() else None
 
 
-class Answer(NamedTuple):
-    model: Model
-    result: Segmentation | ImageError
-    milliseconds: float
+@dataclass(frozen=True)
+class Catalogue:
+    models: Sequence[Model]
+    examples: dict[str, Path]  # by the id that the page gives in place of an upload's
 
+    @classmethod
+    def load(cls, models: Sequence[Path], examples: Path | None) -> "Catalogue":
+        numbered = enumerate([*own_examples(examples), *example_images()])
+        return cls(load_models(models), {f"{EXAMPLE}{number}": path for number, path in numbered})
 
-class Photo:
-    """One file, decoded once for all the models that take it at the same size."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._decoded: dict[Size | None, Image] = {}
-
-    def decoded(self, at_least: Size | None) -> Image:
-        if at_least not in self._decoded:
-            self._decoded[at_least] = decode(self.path, at_least)
-        return self._decoded[at_least]
-
-    def for_model(self, model: Model, box: Box | None) -> Image:
-        """As `lesion-segment` would decode it, so that the masks are the same."""
-        return self.decoded(None if box else model.segmenter.spec.decode_size)
-
-    def answers(
-        self, models: Sequence[Model], box: Box | None, mm_per_px: float | None = None
-    ) -> Iterator[Answer]:
-        for model in models:
-            decoded, started = self.for_model(model, box), time.perf_counter()
-            try:
-                result: Segmentation | ImageError = model.segmenter(
-                    decoded, box, mm_per_px=mm_per_px
-                )
-            except ImageError as error:  # such as a photo given to a CT model
-                result = error
-            yield Answer(model, result, 1000 * (time.perf_counter() - started))
+    def model(self, name: str) -> Model:
+        if not (model := next((model for model in self.models if model.name == name), None)):
+            raise Refusal(f"The demo no longer has the model {name}: reload the page.")
+        return model
 
 
 def load_models(folders: Sequence[Path]) -> list[Model]:
     """The bundled ones, then the user's, each under a name of its own."""
-    order = list(_METHODS)
+    places = {method: place for place, method in enumerate(_METHODS)}
+    bundled = sorted(bundled_models(), key=lambda name: places.get(name, len(places)))
     models: dict[str, Model] = {}
-    sources: list[str | Path] = [*sorted(bundled_models(), key=order.index), *folders]
+    sources: list[str | Path] = [*bundled, *folders]
     for source in sources:
         segmenter = Segmenter(source, threads=1)
         names = [segmenter.name, *(f"{segmenter.name}-{n}" for n in range(2, len(models) + 2))]
@@ -95,8 +69,10 @@ def load_models(folders: Sequence[Path]) -> list[Model]:
     return list(models.values())
 
 
-def load_examples(folder: Path | None) -> list[Path]:
-    own = find_photos(folder) if folder else []
-    if folder and not 0 < len(own) <= _MAX_EXAMPLES:
-        raise UsageError(f"--examples takes 1 to {_MAX_EXAMPLES} images; {folder} has {len(own)}")
-    return [*own, *example_images()]
+def own_examples(folder: Path | None) -> list[Path]:
+    photos = find_photos(folder) if folder else []
+    if folder and not 0 < len(photos) <= _MAX_EXAMPLES:
+        raise UsageError(
+            f"--examples takes 1 to {_MAX_EXAMPLES} images; {folder} has {len(photos)}"
+        )
+    return photos

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
+from lesion_demo import GRACE_SECONDS
 from lesion_edge.commands import command, needs_extra, note, report
 
 
@@ -21,6 +22,9 @@ def app(
         Path | None, Option(help="Add this folder's images.", exists=True, file_okay=False)
     ] = None,
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
+    grace: Annotated[
+        int, Option(min=1, metavar="SECONDS", help="Keep a silent page's files for this long.")
+    ] = GRACE_SECONDS,
     stage_space: Annotated[
         Path | None, Option(help="Write a Hugging Face Space here, and do not serve.")
     ] = None,
@@ -33,9 +37,10 @@ def app(
     if stage_space:
         staging.stage_space(stage_space, model or [], examples)
         report(stage_space)
-        note(f"Next: hf upload USER/SPACE {shlex.quote(str(stage_space))} . --repo-type space")
+        note("Next: hf repos create USER/SPACE --repo-type space --space-sdk gradio")
+        note(f"Then: hf upload USER/SPACE {shlex.quote(str(stage_space))} . --repo-type space")
     else:
-        server.serve(host, port, model or [], examples, browser)
+        server.serve(host, port, model or [], examples, browser, grace)
 
 
 if __name__ == "__main__":

@@ -11,34 +11,35 @@ from lesion_demo.catalogue import Model
 from lesion_edge import decode, example_images
 
 _TIMED_RUNS = 9
+_VALIDATION_SCORES = {"validation_jaccard": "Jaccard", "validation_box_jaccard": "box Jaccard"}
 
 
-def overview(models: Sequence[Model]) -> str:
-    cards = (
-        markup.card(
-            m.name, f'<p class="about">{markup.text(m.description)}</p>', markup.facts(_facts(m))
-        )
-        for m in models
-    )
-    return markup.grid(cards)
+def render(models: Sequence[Model], is_timed: bool = False) -> str:
+    cards = [(model, _facts(model, is_timed), _caveat(model)) for model in models]
+    return markup.render("models", cards=cards, timed_at=time.strftime("%X %Z") if is_timed else "")
 
 
-def model_card(model: Model) -> str | None:
-    path = model.segmenter.folder / "README.md"
-    return path.read_text("utf-8", "replace") if path.is_file() else None
-
-
-def _facts(model: Model) -> dict[str, str]:
+def _facts(model: Model, is_timed: bool) -> dict[str, str]:
     segmenter = model.segmenter
     spec, data = segmenter.spec, segmenter.spec.training_data
-    scores = {name.replace("_", " ").title(): f"{v:.3f}" for name, v in spec.scores.items()}
+    score = spec.scores.get("test_jaccard")
     return {
+        "Test Jaccard (IoU)": "not tested" if score is None else f"{score:.3f}",
         "Trained on": f"{data.training_images:,} of {data.name}",
-        **scores,
         "Weights": f"{(segmenter.folder / 'weights.safetensors').stat().st_size / 1e6:.1f} MB",
         "Input": f"{spec.input_size}{' tiles' if spec.tile_scale else ''}",
-        "Speed here": f"{_milliseconds(model):.0f} ms, {segmenter.backend}",
+        "Speed here": f"{_milliseconds(model):.0f} ms, {segmenter.backend}" if is_timed else "…",
     }
+
+
+def _caveat(model: Model) -> str:
+    """The validation score of a model that has no test score."""
+    scores = model.segmenter.spec.scores
+    if "test_jaccard" not in scores:
+        for key, name in _VALIDATION_SCORES.items():
+            if key in scores:
+                return f"Not comparable: {name} {scores[key]:.3f} on its own validation images."
+    return ""
 
 
 def _milliseconds(model: Model) -> float:

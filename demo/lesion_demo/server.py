@@ -3,22 +3,26 @@
 import os
 import signal
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import gradio as gr
+from starlette.responses import Response
+from starlette.routing import Mount, Route
 
-from lesion_demo.actions import Actions
-from lesion_demo.catalogue import load_examples, load_models
-from lesion_demo.desks import Desks
-from lesion_demo.page import STATIC, build_page
+from lesion_demo import GRACE_SECONDS
+from lesion_demo.catalogue import Catalogue
+from lesion_demo.page import HEAD, ROUTES, build_page
+from lesion_demo.routes import STATIC, build_routes
+from lesion_demo.visitors import VisitorStore, private_folder
 
 LOOPBACK = "127.0.0.1"
-_MAX_FILE_SIZE = "100mb"
 _MAX_WAITING = 64
-_SWEEP_SECONDS = 20
+# Gradio's routes that take or serve files. The page uses none of them.
+_CLOSED = ("upload", "file", "component_server", "process_recording")
+# A closed terminal sends SIGHUP, or SIGBREAK on Windows.
+_STOPS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 # A theme's own fonts would be fetched from Google.
 _THEME = gr.themes.Base(
     primary_hue="sky", font=["system-ui", "sans-serif"], font_mono=["monospace"]
@@ -31,12 +35,19 @@ def serve(
     models: Sequence[Path],
     examples: Path | None,
     browser: bool = False,
+    grace_seconds: float = GRACE_SECONDS,
 ) -> None:
-    """Until it is interrupted or terminated."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), _private_desks() as desks:
-        page = build_page(Actions(load_models(models), load_examples(examples), desks))
-        page.queue(max_size=_MAX_WAITING, default_concurrency_limit=min(4, os.cpu_count() or 1))
+    """Until it is interrupted or terminated, or its terminal is closed."""
+    for stop in _STOPS:
+        if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, _interrupt_once)
+    with suppress(KeyboardInterrupt), private_folder() as folder, ExitStack() as closing:
+        os.environ["GRADIO_TEMP_DIR"] = str(folder / "gradio")
+        catalogue, store = Catalogue.load(models, examples), VisitorStore(folder, grace_seconds)
+        closed = (Route(f"/gradio_api/{name}{{_:path}}", Response(None, 403)) for name in _CLOSED)
+        page = build_page(catalogue, grace_seconds).queue(max_size=_MAX_WAITING)
+        closing.callback(page.close, verbose=False)
+        closing.callback(store.close)
         _, address, _ = page.launch(
             server_name=host,
             server_port=port,
@@ -46,17 +57,17 @@ def serve(
             prevent_thread_lock=True,
             run_history=False,
             enable_monitoring=False,
-            max_file_size=_MAX_FILE_SIZE,
             mcp_server=False,
             ssr_mode=False,
             footer_links=[],
             theme=_THEME,
             css_paths=STATIC / "style.css",
+            head=HEAD,
+            app_kwargs={"routes": [Mount(f"/{ROUTES}", build_routes(catalogue, store)), *closed]},
         )
         print(f"The demo is at {address} until you press Ctrl-C", flush=True)
         while True:
-            time.sleep(_SWEEP_SECONDS)
-            desks.sweep()
+            time.sleep(1)
 
 
 def serve_space(folder: Path) -> None:
@@ -66,9 +77,8 @@ def serve_space(folder: Path) -> None:
     serve(host, None, sorted(folder.glob("models/*")), examples if examples.is_dir() else None)
 
 
-@contextmanager
-def _private_desks() -> Iterator[Desks]:
-    with TemporaryDirectory(prefix="lesion-demo-", ignore_cleanup_errors=True) as private:
-        desks = Desks(Path(private))
-        os.environ["GRADIO_TEMP_DIR"] = str(desks.uploads)
-        yield desks
+def _interrupt_once(*_: object) -> None:
+    """A second signal, which a closing terminal often sends, must not stop the deleting."""
+    for stop in _STOPS:
+        signal.signal(stop, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from lesion_demo.catalogue import load_examples, load_models
-from lesion_edge import bundled_models, copy_model, decode, example_images
+from lesion_demo.catalogue import load_models, own_examples
+from lesion_edge import bundled_models, copy_model, decode
 from lesion_edge.commands import building_folder
 
 _PACKAGES = ("lesion_core", "lesion_edge", "lesion_demo")
@@ -33,31 +33,35 @@ short_description: Lesion segmentation methods, side by side
 ---
 
 Outlines and measures lesions with each of lesion-toolkit's methods. It makes no diagnosis.
-The bundled models learnt from ISIC 2017 (Codella et al., ISBI 2018; CC0).
+The bundled models were trained on ISIC 2017 (Codella et al., ISBI 2018; CC0).
 """
 
 
 def stage_space(out: Path, folders: Sequence[Path], examples: Path | None) -> None:
     """A Space is public, so runs lose their paths, and examples their names and metadata."""
     own_models = load_models(folders)[len(bundled_models()) :]
-    own_examples = [path for path in load_examples(examples) if path not in example_images()]
+    photos, gradio = own_examples(examples), metadata.version("gradio")
     with building_folder(out) as space:
         for package in _PACKAGES:
             source = str(resources.files(package))
             shutil.copytree(source, space / package, ignore=shutil.ignore_patterns("__pycache__"))
         for model in own_models:
             copy_model(model.segmenter.folder, space / "models" / model.name)
-        for number, path in enumerate(own_examples, 1):
-            picture = decode(path).rgb()
+            if model.card:
+                shutil.copyfile(model.card, space / "models" / model.name / model.card.name)
+        for number, path in enumerate(photos, 1):
+            image = decode(path).rgb()
             (space / "examples").mkdir(exist_ok=True)
-            pixels = picture.resized(picture.size.within(_EXAMPLE_SIDE))
+            pixels = image.resized(image.size.within(_EXAMPLE_SIDE))
             Image.fromarray(pixels).save(space / f"examples/example_{number:02}.jpg", quality=95)
         (space / "app.py").write_text(ENTRY_POINT)
-        (space / "README.md").write_text(_README.format(gradio=metadata.version("gradio")))
-        (space / "requirements.txt").write_text("".join(f"{line}\n" for line in _requirements()))
+        (space / "README.md").write_text(_README.format(gradio=gradio))
+        # A Space installs this same version itself. Elsewhere, the folder could not start without.
+        requirements = [*_requirements(), f"gradio=={gradio}"]
+        (space / "requirements.txt").write_text("".join(f"{line}\n" for line in requirements))
 
 
 def _requirements() -> list[str]:
-    """The base install's and the image formats'. A Space brings Gradio itself."""
+    """The base install's and the image formats'."""
     listed = (line.partition(";") for line in metadata.requires("lesion-toolkit") or [])
     return [name for name, _, marker in listed if re.fullmatch(r"|\s*extra == .formats.", marker)]

@@ -4,11 +4,13 @@ from lesion_core.data.photos import find_photos
 from lesion_core.errors import ImageError, LesionError, UsageError
 from lesion_core.inference.confidence import CHECK_BELOW
 from lesion_core.io.images import decode
-from lesion_core.io.labels.masks import encode_mask, read_mask
+from lesion_core.io.labels.mask_encoding import read_alone as read_label_map
+from lesion_core.io.labels.masks import class_colour, encode_mask, read_mask
 from lesion_core.metrics import score_image
 from lesion_core.spec.folder import copy_model
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import Image
+from lesion_core.types.label_map import LabelMap
 from lesion_core.types.lesion import Lesion
 from lesion_core.types.scale import Scale, Spacing
 from lesion_core.types.segmentation import Segmentation
@@ -23,6 +25,7 @@ from lesion_edge.overlay import (
     trace_outlines,
 )
 from lesion_edge.runs.batch import segment_files
+from lesion_edge.runs.mask_files import encode_segmentation
 from lesion_edge.segmenter import Segmenter, example_images
 
 __all__ = [
@@ -32,6 +35,7 @@ __all__ = [
     "Box",
     "Image",
     "ImageError",
+    "LabelMap",
     "Lesion",
     "LesionError",
     "Scale",
@@ -41,14 +45,17 @@ __all__ = [
     "Spacing",
     "UsageError",
     "bundled_models",
+    "class_colour",
     "copy_model",
     "data_url",
     "decode",
     "draw_errors",
     "draw_overlay",
     "encode_mask",
+    "encode_segmentation",
     "example_images",
     "find_photos",
+    "read_label_map",
     "read_mask",
     "score_image",
     "segment_files",

@@ -1,6 +1,6 @@
 """Segmenting many files into a results folder."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +33,7 @@ def segment_files(
     mm_per_px: float | None = None,
     largest: bool = False,
     named_below: Path | None = None,
-) -> Iterator[Row]:
+) -> Generator[Row, None, None]:
     """What `lesion-segment` does. Iterating does the work, and yields the rows of `results.csv`.
 
     With `named_below`, rows name their images below that folder, and not by absolute path.

@@ -1,0 +1,29 @@
+// What works in every view: notices, enlarging, drawing and downloading a mask.
+import { ask, notify, watchPresence } from "./connection.js";
+import { onActions, save } from "./controls.js";
+import { watchPictures } from "./drawing.js";
+import * as scene from "./scene.js";
+import { report } from "./view.js";
+import { enlarge, mountViewer } from "./viewer.js";
+
+/** Of the scene as it is at the click, whatever the visitor does next. */
+function download(button) {
+  const model = button.closest(".card").dataset.name;
+  const name = `${scene.wanted.photo.name.replace(/(.)\.[^.]*$/, "$1")}_${model}_segmentation.png`;
+  ask(`mask?model=${encodeURIComponent(model)}`, scene.wanted).then((mask) => save(name, mask), report);
+}
+
+export function mount(element) {
+  watchPresence();
+  mountViewer(element.querySelector("dialog"));
+  watchPictures((picture) => picture.closest("dialog") || enlarge(picture.closest(".card")));
+  onActions(document, {
+    download,
+    enlarge: (button) => enlarge(button.closest(".card")),
+    dismiss: () => notify("alert"),
+  });
+  // The browser would otherwise leave the page, to show a file that is dropped on it.
+  for (const type of ["dragover", "drop"]) {
+    addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  }
+}
