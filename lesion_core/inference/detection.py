@@ -11,7 +11,8 @@ from lesion_core.inference.views import View
 from lesion_core.spec.model import ModelSpec
 from lesion_core.types.geometry import Box, Size
 
-_MIN_SCORE = 0.5
+# Beside the best box, a further one must be likely, and either clear or about as good.
+_LIKELY, _CLEAR, _AS_GOOD = 0.5, 0.8, 0.1
 # A box with this much of its area inside a better one is a part of the same lesion.
 _PART = 0.7
 _TEMPERATURE = 3  # scores crowd near 1
@@ -33,7 +34,7 @@ def detections(outputs: Mapping[str, np.ndarray], spec: ModelSpec, view: View) -
         return []
     found: list[Detection] = []
     for corners, score in zip(outputs["boxes"].tolist(), outputs["scores"].tolist(), strict=True):
-        if found and score < _MIN_SCORE:
+        if found and score < max(_LIKELY, min(_CLEAR, found[0].score - _AS_GOOD)):
             break
         box = Box.from_corners(*corners).mapped(spec.input_size.frame, view.covers)
         box = Box.from_corners(*map(round, box.within(view.covers).corners))

@@ -58,6 +58,7 @@ def adapt(
             "network": network,
             "input_size": input_size,
             "augmentation": recipe.augmentation or subject,
+            "cooldown": recipe.cooldown if (recipe.augmentation or subject) == "photos" else 0,
             "tile_scale": tile_scale,
             "views_per_image": min(_MAX_VIEWS, max(1, round(tiles * (tile_scale or 0) ** 2))),
             "window": _window(with_lesions)

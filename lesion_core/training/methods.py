@@ -31,6 +31,7 @@ _FAST = Recipe(
     min_steps=600,
     batch_size=16,
     learning_rate=1.5e-3,
+    cooldown=0.28,
     weight_decay=0.05,
 )
 _PROMPTED = _FAST.model_copy(update={"network": _FAST.network | {"box_prompt": True}})
@@ -43,6 +44,7 @@ _DSCA = {
         min_steps=1500,
         batch_size=8,
         learning_rate=2e-3,
+        cooldown=0.75,
         weight_decay=0.05,
     ),
     "paper": Recipe(
@@ -76,6 +78,7 @@ def _rcnn_presets(attention: str) -> dict[str, Recipe]:
             batch_size=8,
             learning_rate=1e-3,
             weight_decay=0.05,
+            cooldown=0.5,
         ),
         "paper": Recipe(
             network=DetectorConfig().model_dump() | {"attention": attention},

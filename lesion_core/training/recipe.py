@@ -20,6 +20,7 @@ class Recipe(Record):
     optimiser: Literal["adamw", "adam"] = "adamw"
     schedule: Literal["cosine", "constant", "halving"] = "cosine"
     augmentation: Augmentation | None = None  # None follows from the data, and so does the size
+    cooldown: float = 0  # in this last fraction of the epochs, most views are barely augmented
     tile_scale: float | None = None  # train on crops of the images at this scale
     views_per_image: int = 1  # in an epoch
     window: Window | None = None

@@ -24,6 +24,7 @@ from lesion_core.types.geometry import Size
 
 # Close-ups and sharp background crops need more pixels than the network's input has.
 _SPARE_RESOLUTION, _MIN_STORED_SIDE = 1.5, 448
+_MILD = 0.55  # of the views in the cooldown
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,15 @@ class SampleStore:
     def __iter__(self) -> Iterator[Sample]:
         return (self[index] for index in range(self.count))
 
-    def augmented(self, index: int, recipe: Recipe, random: Generator) -> Sample:
+    def augmented(
+        self, index: int, recipe: Recipe, random: Generator, mildly: bool = False
+    ) -> Sample:
         """A random view of a sample, at the input size."""
         sample, size = self[index], recipe.input_size
         if recipe.tile_scale:
             sample = random_tile(sample, size, random)
+        if mildly:
+            return policy_of(recipe).mildly(sample, size, random)
         return policy_of(recipe)(
             sample, size, random, lambda: self[int(random.integers(self.count))]
         )
@@ -115,7 +120,11 @@ class AugmentedBatches(Dataset[list[Tensor]]):
         random = np.random.default_rng([self.recipe.seed, epoch, first, 1])
         places = range(first, first + self.batch_size)
         indices = order.take(places, mode="wrap") % self.store.count
-        views = (self.store.augmented(index, self.recipe, random) for index in indices)
+        is_cooling = self.recipe.epochs - epoch <= self.recipe.cooldown * self.recipe.epochs
+        views = (
+            self.store.augmented(index, self.recipe, random, is_cooling and random.random() < _MILD)
+            for index in indices
+        )
         layers = [*zip(*views, strict=True)]
         if self.recipe.network.get("box_prompt"):
             chosen = indices[: max(2, self.batch_size // 3)]

@@ -2,13 +2,17 @@ import cv2
 import numpy as np
 import pytest
 
+from lesion_core.data import Dataset
 from lesion_core.synthetic import dermoscopy
 from lesion_core.training.augment import geometric, lesion_free, scenes
 from lesion_core.training.augment.distractors import with_distractors
 from lesion_core.training.augment.policies import POLICIES
 from lesion_core.training.augment.sample import Sample
+from lesion_core.training.methods import METHODS
+from lesion_core.training.samples import AugmentedBatches, SampleStore
+from lesion_core.training.targets import target_of
 from lesion_core.types.geometry import Size
-from lesion_core.types.label_map import IGNORED
+from lesion_core.types.label_map import IGNORED, LESION
 from lesion_core.types.masks import lesion_boxes
 
 SIZE = Size(96, 64)
@@ -96,3 +100,14 @@ def test_most_background_views_are_as_sharp_as_whole_images(random):
     sharpness = [grain(lesion_free.background_view(sample, SIZE, random).image) for _ in range(60)]
     whole = np.median([grain(geometric.whole_view(sample, SIZE, random).image) for _ in range(20)])
     assert 0.5 < np.mean(np.array(sharpness) > whole / 2) < 0.9
+
+
+def test_the_cooldown_keeps_most_views_in_their_own_colours(skin_dataset, tmp_path):
+    method, items = METHODS["fast-weak"], Dataset(skin_dataset).labelled("train")
+    changes = {"input_size": SIZE, "epochs": 4, "cooldown": 0.5, "batch_size": 64}
+    recipe, store = method.presets["edge"].model_copy(update=changes), SampleStore(tmp_path, 1)
+    store.fill(items[:1], target_of(METHODS["fast"], [LESION]), recipe)
+    skin = np.median(store[0].image, axis=(0, 1))
+    batches = (AugmentedBatches(store, recipe)[epoch][0].numpy() for epoch in (1, 2))
+    kept = [np.mean(abs(np.median(views, axis=(1, 2)) - skin).max(1) < 10) for views in batches]
+    assert kept[0] < 0.4 < 0.5 < kept[1]

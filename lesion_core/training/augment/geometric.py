@@ -19,6 +19,12 @@ def whole_view(sample: Sample, size: Size, random: Generator) -> Sample:
     return _rotated(sample, window, size, random)
 
 
+def flipped_view(sample: Sample, size: Size, random: Generator) -> Sample:
+    """Nearly the image's own framing."""
+    window = jittered(sample.size.frame, log_uniform(random, 0.87, 1.03), 0.04, random)
+    return sample.warped(window, size, flips=random_flips(random))
+
+
 def close_up(sample: Sample, size: Size, random: Generator) -> Sample:
     """The lesions, filling from a third of the view to all of it."""
     frame, lesions = sample.size.frame, mask_box(sample.mask)

@@ -22,6 +22,7 @@ _PHOTO_VIEWS: dict[_View, float] = {
     lesion_free.inpainted_view: 0.08,
 }
 _TRANSPOSED, _COLLAGE, _DRAWN = 0.45, 0.02, 0.02
+_MILD_NEGATIVES = 0.22
 _FROM_LARGEST = 0.4  # of the background crops, since only large images give sharp ones
 _PASTED_ON_BACKGROUND, _PASTED_BESIDE_LESIONS = 0.18, 0.06
 
@@ -36,6 +37,10 @@ class Policy:
     ) -> Sample:
         """One augmented view of `sample`. `other` draws another sample of the same set."""
         return self.photometric(self.geometric(sample, size, random), random)
+
+    def mildly(self, sample: Sample, size: Size, random: Generator) -> Sample:
+        """A view that keeps the image's own colours."""
+        return self.geometric(sample, size, random)
 
 
 class ScenePolicy(Policy):
@@ -62,6 +67,14 @@ class ScenePolicy(Policy):
         if random.random() < _DRAWN:
             view = scenes.flat_drawing(view, random)
         return with_distractors(self.photometric(view, random), random)
+
+    def mildly(self, sample: Sample, size: Size, random: Generator) -> Sample:
+        sample = sample.transposed() if random.random() < _TRANSPOSED else sample
+        # With no negatives among them, natural colours would come to mean a lesion.
+        is_negative = random.random() < _MILD_NEGATIVES
+        return (lesion_free.background_view if is_negative else geometric.flipped_view)(
+            sample, size, random
+        )
 
 
 POLICIES: dict[Augmentation, Policy] = {
