@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from lesion_core.synthetic import dermoscopy
 from lesion_core.types.geometry import Size
 from lesion_core.types.masks import mask_box
 
@@ -80,10 +81,12 @@ def wide_photo(image: np.ndarray, mask: np.ndarray) -> Pair:
 
 
 def drawn_blob(seed: int) -> Pair:
-    """A dark ellipse on one skin colour, anywhere in the frame."""
+    """A dark ellipse anywhere on one skin colour or, for odd seeds, on synthetic skin."""
     random = np.random.default_rng(seed)
     skin = np.array([230, 185, 160]) * random.uniform(0.7, 1.08)
     image, mask = np.full((480, 640, 3), skin, np.uint8), np.zeros((480, 640), np.uint8)
+    if seed % 2:
+        image = dermoscopy(seed, Size(640, 480), shape=None)[0]
     centre, radii = random.integers(140, (500, 340)).tolist(), random.integers(30, 120, 2).tolist()
     cv2.ellipse(mask, centre, radii, random.uniform(0, 180), 0, 360, 1, -1)
     image[mask > 0] = np.array([90, 55, 40]) * random.uniform(0, 1.1)

@@ -13,6 +13,7 @@ from lesion_core.types.geometry import Box, Size
 
 # Beside the best box, a further one must be likely, and either clear or about as good.
 _LIKELY, _CLEAR, _AS_GOOD = 0.5, 0.8, 0.1
+_SURE = 0.92
 # A box with this much of its area inside a better one is a part of the same lesion.
 _PART = 0.7
 _TEMPERATURE = 3  # scores crowd near 1
@@ -29,8 +30,9 @@ class Detection(NamedTuple):
 
 
 def detections(outputs: Mapping[str, np.ndarray], spec: ModelSpec, view: View) -> list[Detection]:
-    """If the presence classifier sees a lesion, the best box stands whatever its score."""
-    if (presence := outputs["presence"].item()) <= spec.post_processing.presence_threshold:
+    """The best box stands if the presence classifier sees a lesion, or if its own score is sure."""
+    presence = outputs["presence"].item()
+    if presence <= spec.post_processing.presence_threshold and outputs["scores"][0] < _SURE:
         return []
     found: list[Detection] = []
     for corners, score in zip(outputs["boxes"].tolist(), outputs["scores"].tolist(), strict=True):

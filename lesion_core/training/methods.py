@@ -32,6 +32,7 @@ _FAST = Recipe(
     batch_size=16,
     learning_rate=1.5e-3,
     cooldown=0.28,
+    painting=0.12,
     weight_decay=0.05,
 )
 _PROMPTED = _FAST.model_copy(update={"network": _FAST.network | {"box_prompt": True}})

@@ -18,6 +18,7 @@ from lesion_core.training.augment.box_prompts import prompted_view
 from lesion_core.training.augment.geometric import random_tile
 from lesion_core.training.augment.policies import POLICIES, Policy
 from lesion_core.training.augment.sample import Sample
+from lesion_core.training.augment.scenes import with_painted_lesions
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.targets import Target
 from lesion_core.types.geometry import Size
@@ -69,7 +70,9 @@ class SampleStore:
         if recipe.tile_scale:
             sample = random_tile(sample, size, random)
         if mildly:
-            return policy_of(recipe).mildly(sample, size, random)
+            view = policy_of(recipe).mildly(sample, size, random)
+            is_painted = recipe.painting and random.random() < recipe.painting
+            return with_painted_lesions(view, sample, random) if is_painted else view
         return policy_of(recipe)(
             sample, size, random, lambda: self[int(random.integers(self.count))]
         )

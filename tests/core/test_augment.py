@@ -111,3 +111,11 @@ def test_the_cooldown_keeps_most_views_in_their_own_colours(skin_dataset, tmp_pa
     batches = (AugmentedBatches(store, recipe)[epoch][0].numpy() for epoch in (1, 2))
     kept = [np.mean(abs(np.median(views, axis=(1, 2)) - skin).max(1) < 10) for views in batches]
     assert kept[0] < 0.4 < 0.5 < kept[1]
+
+
+def test_only_dark_lesions_are_painted_and_they_are_labelled_where_they_show(random):
+    skin, (image, mask) = sample_of(*dermoscopy(1, shape=None)), dermoscopy(0)
+    scene = scenes.with_painted_lesions(skin, sample_of(image, mask), random)
+    darkened = scene.image.mean(2) / skin.image.mean(2)
+    assert darkened[scene.mask > 200].mean() < 0.75 < 0.98 < darkened[scene.mask == 0].mean()
+    assert not scenes.with_painted_lesions(skin, sample_of(~image, mask), random).mask.any()

@@ -16,6 +16,7 @@ _PASTED_SIDES = (0.03, 0.4)  # of the view's
 # A fainter lesion, once it is small and out of place, is a blotch that should not be reported.
 _MIN_PASTED_CONTRAST = 0.16
 _CONTEXT = 0.3
+_DARKER = -0.03  # the logarithm of a lesion's colour over its skin's, in every channel
 
 
 def with_pasted_lesions(view: Sample, donors: Iterable[Sample], random: Generator) -> Sample:
@@ -60,6 +61,33 @@ def flat_drawing(view: Sample, random: Generator) -> Sample:
     softened = cv2.GaussianBlur(mask, (0, 0), log_uniform(random, 0.3, 3))[..., None] / 255
     image = (skin + (lesion - skin) * softened).clip(0, 255).astype(np.uint8)
     return Sample(image, mask, inside.astype(np.uint8))
+
+
+def with_painted_lesions(view: Sample, source: Sample, random: Generator) -> Sample:
+    """Flat ellipses, in a stronger shade of `source`'s lesions, on the view's own background.
+
+    Without them, a network takes any even area with a sharp edge for a sticker or a bar.
+    """
+    inside = source.mask > 127
+    if not 0 < inside.mean() < 0.8 or source.classes.max() > 1:
+        return view
+    step = np.log(_mean_colour(source.image, inside) / _mean_colour(source.image, ~inside))
+    if step.max() > _DARKER:  # a flat patch of a brighter colour is a sticker
+        return view
+    step += step.mean() * random.uniform(0, 2)  # towards grey
+    view, softness = Sample(*(layer.copy() for layer in view)), log_uniform(random, 0.2, 1.5)
+    for _ in range(random.integers(1, 5)):
+        sides = log_uniform(random, 0.05, 0.5) * random.uniform(0.6, 1.4, 2) * view.size
+        size = Size(*(sides + 8).round().astype(int).tolist())
+        if place := _free_place(view, size, random):
+            image, mask, classes = (layer[place.slices] for layer in view)
+            strength = log_uniform(random, 0.5, 3) / (abs(step).max() + 1e-3)
+            colour = (image.mean((0, 1)) * np.exp(step * strength)).clip(0, 255)
+            depth = ellipse_depth(size.frame.padded(-4, -4), size) * sides.min() / 2
+            opacity = (0.5 + depth / (4 * softness)).clip(0, 1)[..., None]
+            image[:] = image + (colour - image) * opacity
+            mask[:], classes[:] = 255 * (0.5 + depth).clip(0, 1), depth > 0
+    return view
 
 
 def _lesion_patch(donor: Sample, side: float, random: Generator) -> Sample | None:
