@@ -21,9 +21,9 @@ SETS = [(name, split) for name in ("isic2017", "pad-ufes-20") for split in ("val
 
 
 def dimensions(mask):
-    """The area, diameter and perimeter of all of a mask."""
+    """The area, diameter and perimeter of all of a mask; next to nothing if it is empty."""
     if not mask.any():
-        return np.zeros(3)
+        return np.full(3, 1e-9)
     box = mask_box(mask)
     whole = measure(mask[box.slices], box, 1, Scale())
     return np.array([whole.area_px, whole.diameter_px, whole.perimeter_px])

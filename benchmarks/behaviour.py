@@ -15,7 +15,8 @@ from lesion_core.io.images import read_rgb
 from lesion_core.types.geometry import Size
 from lesion_core.types.masks import mask_box
 from lesion_edge import Segmenter
-from lesion_edge.evaluation.scoring import evaluate, model_predictor
+from lesion_edge.evaluation.predictors import model_predictor
+from lesion_edge.evaluation.scoring import evaluate
 
 
 def labelled(pairs: Iterable[Labelled]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

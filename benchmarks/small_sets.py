@@ -14,7 +14,8 @@ from common import race, run
 
 from lesion_core.data import Dataset
 from lesion_edge import Segmenter, decode
-from lesion_edge.evaluation.scoring import evaluate, model_predictor
+from lesion_edge.evaluation.predictors import model_predictor
+from lesion_edge.evaluation.scoring import evaluate
 
 SPLITS = {"lung": [], "tnbc": ["--folds", 3, "--fold", 1], "thyroid": ["--folds", 5, "--fold", 1]}
 # Chosen from each network's speed on one core, and not from its scores.

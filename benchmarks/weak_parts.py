@@ -12,7 +12,8 @@ import numpy as np
 from lesion_core.data import Dataset
 from lesion_core.synthetic import dermoscopy, write_dataset
 from lesion_edge import Segmenter
-from lesion_edge.evaluation.scoring import evaluate, model_predictor
+from lesion_edge.evaluation.predictors import model_predictor
+from lesion_edge.evaluation.scoring import evaluate
 
 PARTS = {
     "the filled box": {"stop_after": "box"},
