@@ -72,7 +72,7 @@ def main() -> None:
     names = {pair.image.name for pair in originals}
     copies = [pair for pair in isic.labelled("val") if pair.image.name in names]
     for label, pairs in {"originals": originals, "their small copies": copies}.items():
-        jaccard = evaluate(label, model_predictor(segment), pairs).means()["jaccard"].mean
+        jaccard = evaluate(model_predictor(label, segment), pairs).means()["jaccard"].mean
         print(f"{label:32} mean Jaccard {jaccard:.4f} on {len(pairs)}")
 
 

@@ -53,7 +53,7 @@ def describe(data: Path, out: Path) -> str:
     dataset, folder = Dataset(data / CASES[out.name][0]), next(out.glob("fold-*"), out)
     segmenter = Segmenter(folder)
     if folder == out:
-        tested = evaluate("", model_predictor(segmenter), dataset.labelled("test"))
+        tested = evaluate(model_predictor("", segmenter), dataset.labelled("test"))
         dice = tested.means()["dice"].mean
     else:
         dice = segmenter.spec.scores["held_out_dice"]

@@ -39,7 +39,7 @@ with TemporaryDirectory() as temporary:
         segmenter = Segmenter(args.model, threads=1, refine=settings)
         cells = []
         for pairs, true_boxes in ((real, False), (real, True), (generated, True)):
-            result = evaluate(label, model_predictor(segmenter, true_boxes), pairs)
+            result = evaluate(model_predictor(label, segmenter, true_boxes), pairs)
             dice = np.mean([scores["dice"] for scores in result.scores.values()])
             cells.append(f"{dice:.4f} ({result.empty_predictions} empty)")
         print(f"{label:30}", *cells, sep="  ")

@@ -6,7 +6,8 @@ import pytest
 from lesion_core.data import Dataset
 from lesion_core.io.images import read_rgb
 from lesion_edge import Segmenter
-from lesion_edge.evaluation.scoring import evaluate, model_predictor
+from lesion_edge.evaluation.predictors import model_predictor
+from lesion_edge.evaluation.scoring import evaluate
 
 pytestmark = pytest.mark.slow
 
@@ -17,16 +18,24 @@ def validation(real_data):
 
 
 def means(segmenter, pairs, true_boxes=False):
-    evaluation = evaluate("", model_predictor(segmenter, true_boxes), pairs)
+    evaluation = evaluate(model_predictor("", segmenter, true_boxes), pairs)
     assert len(evaluation.scores) == len(pairs)
     return {metric: estimate.mean for metric, estimate in evaluation.means().items()}
 
 
 @pytest.mark.parametrize("name", ["fast", "full", "dsca"])
-def test_the_deployed_model_scores_what_training_measured(name, validation):
-    segmenter = Segmenter(name, threads=1)
+def test_the_deployed_model_scores_what_training_measured(name, real_data, validation):
+    segmenter, phones = (
+        Segmenter(name, threads=1),
+        Dataset(real_data / "pad-ufes-20").labelled("val"),
+    )
     claimed = segmenter.spec.scores["validation_jaccard"]
-    assert means(segmenter, validation)["jaccard"] == pytest.approx(claimed, abs=0.002)
+    assert means(segmenter, validation + phones)["jaccard"] == pytest.approx(claimed, abs=0.002)
+
+
+def test_a_bundled_model_has_the_test_score_that_it_claims(bundled, real_data):
+    scored = means(bundled, Dataset(real_data / "isic2017").labelled("test"))
+    assert scored["jaccard"] == pytest.approx(bundled.spec.scores["test_jaccard"], abs=0.001)
 
 
 def test_the_weak_branch_beats_the_ellipse(validation):
@@ -50,5 +59,4 @@ def test_plain_corners_come_back_empty(bundled, validation):
         for pair in validation
         if not pair.mask()[:64, :85].any()
     ]
-    floor = 0.7 if bundled.name == "dsca" else 0.85  # its card says that it outlines more of them
-    assert np.mean([not bundled(corner).lesions for corner in corners]) > floor
+    assert np.mean([not bundled(corner).lesions for corner in corners]) > 0.85

@@ -8,7 +8,8 @@ import pytest
 from lesion_core.data import Dataset
 from lesion_edge import Segmenter, UsageError, example_images
 from lesion_edge.bundled import bundled_models, find_model
-from lesion_edge.evaluation.scoring import evaluate, model_predictor
+from lesion_edge.evaluation.predictors import model_predictor
+from lesion_edge.evaluation.scoring import evaluate
 from lesion_edge.model_files import ModelFiles
 from lesion_export import deriving
 from lesion_export.command import app
@@ -84,8 +85,7 @@ def test_what_a_precision_costs_on_validation(real_data, invoke, precision, allo
     assert invoke(app, "fast", "--precision", precision, "--images", isic / "train").exit_code == 0
     exact, rounded = (
         evaluate(
-            "",
-            model_predictor(Segmenter("fast", precision=p, threads=1)),
+            model_predictor("", Segmenter("fast", precision=p, threads=1)),
             Dataset(isic).labelled("val"),
         )
         .means()["jaccard"]
