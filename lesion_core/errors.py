@@ -30,6 +30,12 @@ def list_some(things: Sequence[object], most: int = 5) -> str:
     return ", ".join(map(str, things[:most])) + more
 
 
+def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
+    """For Python callers, whose arguments no command line has checked."""
+    if value not in choices:
+        raise UsageError(f"{name} is one of {', '.join(map(str, choices))}, not {value!r}")
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Wrap imports that an optional extra provides."""

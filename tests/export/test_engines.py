@@ -10,7 +10,7 @@ from lesion_edge import Segmenter, UsageError, example_images
 from lesion_edge.backends import tensorrt
 from lesion_edge.backends.onnx_runtime import OnnxGraph
 from lesion_edge.bundled import bundled_models, find_model
-from lesion_export import command, engines
+from lesion_export import api, engines
 from lesion_export.command import app
 
 PHOTO = example_images()[0]
@@ -21,7 +21,7 @@ class StandInDevice:
 
     def __init__(self, monkeypatch):
         self.gpu, self.version, self.damage = "Stand-in GPU", "10.3", lambda outputs: outputs
-        for module in (tensorrt, command):
+        for module in (tensorrt, api):
             monkeypatch.setattr(
                 module, "find_device", lambda: tensorrt.Device(self.gpu, self.version)
             )

@@ -11,7 +11,7 @@ from lesion_edge.bundled import bundled_models, find_model
 from lesion_edge.evaluation.predictors import model_predictor
 from lesion_edge.evaluation.scoring import evaluate
 from lesion_edge.model_files import ModelFiles
-from lesion_export import deriving
+from lesion_export import deriving, export
 from lesion_export.command import app
 from lesion_export.precision import folded, to_fp16
 
@@ -47,6 +47,14 @@ def test_a_users_model_carries_its_precisions(own_model, tmp_path, invoke):
     moved = own_model.rename(tmp_path / "moved")
     assert Segmenter(moved, precision="fp16")(example_images()[0]).lesions
     assert Segmenter(moved).precision == "fp32"
+
+
+def test_python_exports_as_the_command_does(tmp_path):
+    folder = export("fast", out=str(tmp_path / "copy"), precision="fp16")
+    assert folder == tmp_path / "copy"
+    assert Segmenter(folder, precision="fp16")(example_images()[0]).lesions
+    with pytest.raises(UsageError, match="one of fp32, fp16, int8, not 'half'"):
+        export(folder, precision="half")
 
 
 def test_deriving_needs_no_torch_and_leaves_bundled_folders_alone(skin_dataset):
