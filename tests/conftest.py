@@ -44,8 +44,9 @@ def fast():
     return Segmenter("fast")
 
 
-@pytest.fixture(scope="session", params=bundled_models())
+@pytest.fixture(scope="session", params=[name for name in bundled_models() if name != "prompt"])
 def bundled(request):
+    """Each bundled model that finds lesions by itself."""
     return Segmenter(request.param)
 
 

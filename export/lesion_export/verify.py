@@ -14,7 +14,7 @@ from lesion_core.inference import Graph, build_pipeline
 from lesion_core.io.images import read_rgb
 from lesion_core.metrics import Counts
 from lesion_core.spec.model import ModelSpec, Precision
-from lesion_core.types.image import RgbImage
+from lesion_core.types.prompt import Prompt
 from lesion_core.types.segmentation import Segmentation
 from lesion_edge.backends import load_runtime
 from lesion_edge.model_files import ModelFiles
@@ -103,7 +103,6 @@ def compare(
     }
     with_lesions = sum(bool(result.regions) for result in segment_all(spec, graphs, images))
     _require_lesions(with_lesions, images)
-    segment_boxes(spec, graphs, images)
     return Agreement(len(images), with_lesions, max(g.largest_difference for g in graphs.values()))
 
 
@@ -121,18 +120,9 @@ def try_against_fp32(
         if expected.regions or actual.regions:
             dice.append(Counts.of(actual.mask, expected.mask).ratios()["dice"])
     _require_lesions(with_lesions, images)
-    # The reference finds the boxes for both.
-    same_boxes = {
-        n: graphs[n] if g.role == "prompt" else reference.graphs[n]
-        for n, g in files.spec.graphs.items()
-    }
-    boxed = zip(
-        *(segment_boxes(files.spec, g, images) for g in (reference.graphs, same_boxes)), strict=True
-    )
-    boxed_dice = [Counts.of(*masks).ratios()["dice"] for masks in boxed]
-    if (lowest := min(mean(dice), mean(boxed_dice or dice))) < _MIN_MEAN_DICE[precision]:
+    if mean(dice) < _MIN_MEAN_DICE[precision]:
         raise ExportMismatchError(
-            f"its {precision} masks agree with FP32's to a mean Dice of only {lowest:.3f}, "
+            f"its {precision} masks agree with FP32's to a mean Dice of only {mean(dice):.3f}, "
             "so it was not kept"
         )
     ms, fp32_ms = (1000 * median(column) for column in zip(*seconds, strict=True))
@@ -145,24 +135,10 @@ def segment_all(
     pipeline = build_pipeline(spec, graphs)
     for image in images:
         try:
-            yield pipeline(read_rgb(image, spec.decode_size, spec.window))
+            rgb = read_rgb(image, spec.decode_size, spec.window)
+            yield pipeline(rgb, Prompt.central(rgb.size) if spec.needs_prompt else None)
         except ExportMismatchError as error:
             raise ExportMismatchError(f"on {image}, {error}; nothing was exported") from None
-
-
-def segment_boxes(
-    spec: ModelSpec, graphs: Mapping[str, Graph], images: Sequence[Path]
-) -> list[np.ndarray]:
-    """Masks for the box of each lesion found, if a graph runs only when a box is given."""
-    if not any(graph.role == "prompt" for graph in spec.graphs.values()):
-        return []
-    pipeline, masks = build_pipeline(spec, graphs), []
-    for image in images:
-        pixels = read_rgb(image, spec.decode_size, spec.window).resized(spec.input_size)
-        small = RgbImage.from_array(pixels)
-        if boxes := [region.box for region in pipeline(small).regions]:
-            masks.append(pipeline(small, boxes).mask)
-    return masks
 
 
 def _require_lesions(found: int, images: Sequence[Path]) -> None:

@@ -42,11 +42,13 @@ def app(
     method: Annotated[
         str | None,
         Option(
-            help="fast, fast-weak, full, weak, dsca, unet, deeplabv3plus, maskrcnn.",
+            help="fast, fast-weak, prompt, full, weak, dsca, unet, deeplabv3plus, maskrcnn.",
             show_default="fast",
         ),
     ] = None,
-    preset: Annotated[str | None, Option(help="edge or paper.", show_default="edge")] = None,
+    preset: Annotated[
+        str | None, Option(help="edge, general or paper.", show_default="edge")
+    ] = None,
     start_from: Annotated[
         str | None, Option("--from", help="Fine-tune this bundled model or model folder.")
     ] = None,

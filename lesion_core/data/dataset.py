@@ -141,7 +141,7 @@ class Dataset:
         ):
             raise UsageError(
                 f"{list_some(boxed, 3)}: labelled with boxes, not outlines; "
-                "only fast-weak and weak train on boxes, as with `lesion-train --from fast-weak`"
+                "only fast, fast-weak and weak train on boxes"
             )
         return items
 

@@ -6,6 +6,7 @@ from lesion_core.inference.base import Graph, Pipeline
 from lesion_core.inference.boxes import BoxesPipeline
 from lesion_core.inference.dense import DensePipeline
 from lesion_core.inference.instances import InstancesPipeline
+from lesion_core.inference.prompt import PromptPipeline
 from lesion_core.spec.model import ModelSpec
 
 __all__ = ["Graph", "Pipeline", "build_pipeline"]
@@ -14,6 +15,7 @@ _PIPELINES: dict[str, type[Pipeline]] = {
     "dense": DensePipeline,
     "instances": InstancesPipeline,
     "boxes": BoxesPipeline,
+    "prompt": PromptPipeline,
 }
 
 

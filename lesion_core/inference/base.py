@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from lesion_core.errors import UsageError
 from lesion_core.inference.confidence import Evidence, calibrated, contrast_score
 from lesion_core.inference.ood import familiarity
 from lesion_core.inference.regions import ClassLogits, split_by_class
 from lesion_core.inference.views import Sharper, View, Viewer
 from lesion_core.spec.model import ModelSpec, Role
-from lesion_core.types.geometry import Box, clip_boxes
 from lesion_core.types.image import RgbImage
+from lesion_core.types.prompt import Prompt
 from lesion_core.types.segmentation import Region, Segmentation
 
 _MAX_ZOOMS = 8  # each is another run of the network
@@ -49,18 +50,19 @@ class Pipeline(ABC):
     graphs: Mapping[str, Graph]
 
     def __call__(
-        self, image: RgbImage, boxes: Sequence[Box] | None = None, sharper: Sharper | None = None
+        self, image: RgbImage, prompt: Prompt | None = None, sharper: Sharper | None = None
     ) -> Segmentation:
-        """Find and segment the lesions or, given `boxes`, segment what is in each."""
-        if boxes is None:
+        """Find and segment the lesions or, given a `prompt`, segment what it shows."""
+        if prompt is None:
             findings = self.find(image, sharper)
             weights = self.spec.calibration
             regions = [
                 replace(r, certainty=calibrated(e, weights)) for r, e in self.lesions(findings)
             ]
         else:
-            boxes = [box.snapped() for box in clip_boxes(boxes, image.size)]
-            findings = self._segment_boxes(Viewer(image, self.spec.input_size), boxes)
+            if not (prompt.is_boxes_alone or self.spec.needs_prompt):
+                raise UsageError(f"{self.spec.method} takes boxes only: for points, use prompt")
+            findings = self._prompted(Viewer(image, self.spec.input_size), prompt.on(image.size))
             # A given box is always segmented, even where it holds nothing but skin.
             regions = [
                 replace(region, certainty=min(calibrated(evidence), contrast_score(image, region)))
@@ -96,7 +98,7 @@ class Pipeline(ABC):
     def _find(self, viewer: Viewer, view: View) -> Findings: ...
 
     @abstractmethod
-    def _segment_boxes(self, viewer: Viewer, boxes: list[Box]) -> Findings: ...
+    def _prompted(self, viewer: Viewer, prompt: Prompt) -> Findings: ...
 
     @cached_property
     def _by_role(self) -> dict[Role, Graph]:

@@ -8,8 +8,8 @@ from lesion_core.inference.detection import Detection, attention_maps, detection
 from lesion_core.inference.refine import refine
 from lesion_core.inference.views import View, Viewer
 from lesion_core.spec.model import Refinement
-from lesion_core.types.geometry import Box
 from lesion_core.types.image import RgbImage
+from lesion_core.types.prompt import Prompt
 
 
 class BoxesPipeline(Pipeline):
@@ -22,8 +22,8 @@ class BoxesPipeline(Pipeline):
         found = [self._refined(viewer.image, d) for d in detections(outputs, self.spec, view)]
         return Findings(view, found, attention_maps(outputs, view, viewer.image.size))
 
-    def _segment_boxes(self, viewer: Viewer, boxes: list[Box]) -> Findings:
-        found = [self._refined(viewer.image, Detection(box)) for box in boxes]
+    def _prompted(self, viewer: Viewer, prompt: Prompt) -> Findings:
+        found = [self._refined(viewer.image, Detection(box)) for box in prompt.boxes]
         return Findings(self._first_view(viewer), found)
 
     def _refined(self, image: RgbImage, found: Detection) -> Candidate:

@@ -14,12 +14,10 @@ from lesion_core.inference.tiling import blend_tiles
 from lesion_core.inference.views import View, Viewer
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import RgbImage, resize
+from lesion_core.types.prompt import Prompt
 
-PROMPT_SIZE = Size(128, 128)
 # Skin shown on each side of a given box, as a fraction of the box.
 _CONTEXT = 0.3
-# How far a prompted mask may leave its box, which may have been drawn too tight.
-_LEEWAY = 0.12
 # No network is trained on a covered lens, and a black frame looks like one large lesion.
 _BLANK_LEVELS = 1.5
 _SURE = 10
@@ -33,10 +31,6 @@ class _Prediction(NamedTuple):
     region_scores: np.ndarray | None = None  # coarse planes: a region's presence, and its IoU
 
 
-def surroundings(box: Box) -> Box:
-    return box.padded(box.width * _CONTEXT, box.height * _CONTEXT)
-
-
 class DensePipeline(Pipeline):
     def _find(self, viewer: Viewer, view: View) -> Findings:
         prediction = self._tiled(viewer.image) if self.spec.tile_scale else self._run(view.pixels)
@@ -44,19 +38,14 @@ class DensePipeline(Pipeline):
         found = self._candidates(prediction, view.covers, viewer.image.size, threshold)
         return Findings(view, list(found))
 
-    def _segment_boxes(self, viewer: Viewer, boxes: list[Box]) -> Findings:
-        found = [candidate for box in boxes for candidate in self._inside(viewer.image, box)]
+    def _prompted(self, viewer: Viewer, prompt: Prompt) -> Findings:
+        found = [candidate for box in prompt.boxes for candidate in self._inside(viewer.image, box)]
         return Findings(self._first_view(viewer), found)
 
     def _inside(self, image: RgbImage, box: Box) -> list[Candidate]:
         """Whoever gives a box says that it holds a lesion, so its presence is not asked for."""
-        pixels, covers = image.crop(surroundings(box))
-        if prompt := self._by_role.get("prompt"):
-            corners = np.array([box.mapped(covers, PROMPT_SIZE.frame).corners], np.float32)
-            outputs = prompt(image=resize(pixels, PROMPT_SIZE)[None], box=corners)
-            prediction = _Prediction(upsampled(outputs["logits"][0, 0], PROMPT_SIZE))
-            box = box.padded(box.width * _LEEWAY, box.height * _LEEWAY)
-        elif self.spec.tile_scale:
+        pixels, covers = image.crop(box.padded(box.width * _CONTEXT, box.height * _CONTEXT))
+        if self.spec.tile_scale:
             prediction = self._tiled(RgbImage(pixels, Size(*map(round, covers[2:])), image.scale))
         else:
             prediction = self._run(resize(pixels, self.spec.input_size))

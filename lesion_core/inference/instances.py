@@ -1,5 +1,6 @@
 """The instances pipeline: a detector, then a mask head on each box."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +12,7 @@ from lesion_core.inference.detection import Detection, attention_maps, detection
 from lesion_core.inference.regions import ClassLogits, components, confine, filled_box, upsampled
 from lesion_core.inference.views import View, Viewer
 from lesion_core.types.geometry import Box, Size
+from lesion_core.types.prompt import Prompt
 from lesion_core.types.segmentation import Region
 
 _SMOOTH_SIZE = Size(112, 112)
@@ -24,12 +26,12 @@ class InstancesPipeline(Pipeline):
     def _find(self, viewer: Viewer, view: View) -> Findings:
         return self._segment(view, viewer.image.size, None)
 
-    def _segment_boxes(self, viewer: Viewer, boxes: list[Box]) -> Findings:
+    def _prompted(self, viewer: Viewer, prompt: Prompt) -> Findings:
         view = self._first_view(viewer)
-        is_seen = all(box.within(view.covers) == box for box in boxes)
-        return self._segment(view if is_seen else viewer.whole(), viewer.image.size, boxes)
+        is_seen = all(box.within(view.covers) == box for box in prompt.boxes)
+        return self._segment(view if is_seen else viewer.whole(), viewer.image.size, prompt.boxes)
 
-    def _segment(self, view: View, size: Size, given: list[Box] | None) -> Findings:
+    def _segment(self, view: View, size: Size, given: Sequence[Box] | None) -> Findings:
         outputs = self._by_role["image"](image=view.pixels[None])
         found = detections(outputs, self.spec, view) if given is None else map(Detection, given)
         masks = (self._mask(outputs["features"], d, view, size, bool(given)) for d in found)

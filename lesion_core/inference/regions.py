@@ -47,7 +47,7 @@ class Component:
         inside, margin = fill_holes(self.inside) if fill else self.inside, np.abs(logits)
         # Flipping signs removes holes and neighbours, and leaves the border where it was.
         own = np.where(inside, np.maximum(margin, 1e-3), -margin)
-        return _enlarge(
+        return enlarge(
             own, self.window.mapped(Size.of(self.logits.shape).frame, covers), size, score
         )
 
@@ -123,7 +123,7 @@ def resample(values: np.ndarray, window: Box, size: Size) -> np.ndarray:
     return cv2.warpAffine(values, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _enlarge(logits: np.ndarray, covers: Box, size: Size, score: float) -> Region | None:
+def enlarge(logits: np.ndarray, covers: Box, size: Size, score: float) -> Region | None:
     """Interpolate before thresholding, for a smooth border, and only where the lesion is."""
     grid = Size.of(logits.shape).frame
     occupied = mask_box(logits > 0).padded(1, 1).within(grid).mapped(grid, covers)

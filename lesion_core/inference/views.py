@@ -29,6 +29,7 @@ class Viewer:
     image: RgbImage
     size: Size
     sharper: Sharper | None = None
+    last: View | None = None  # of a window
 
     def whole(self) -> View:
         return View(self.image.resized(self.size), self.image.size.frame)
@@ -48,4 +49,5 @@ class Viewer:
         if self.sharper and enlargement > _MAX_ENLARGEMENT and stored != self.image.size:
             self.image = self.sharper(stored.scaled(enlargement))
             pixels, covers = self.image.crop(window)
-        return View(resize(pixels, self.size), covers)
+        self.last = View(resize(pixels, self.size), covers)
+        return self.last

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -54,7 +53,7 @@ class Batch(NamedTuple):
     images: Tensor  # uint8, batch x height x width x 3
     targets: Targets
     are_tiles: bool = False  # parts of larger images
-    prompted: Sequence[Tensor] = ()  # crops around given boxes: images, masks, classes and corners
+    boxes: Tensor | None = None  # for a promptable network: each view's, or zeros if it has none
 
 
 @dataclass(frozen=True)

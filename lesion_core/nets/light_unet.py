@@ -43,7 +43,7 @@ class _Merge(nn.Module):
         return self.mix(enlarged + self.lateral(skip))
 
 
-def _standardise(images: Tensor) -> Tensor:
+def standardise(images: Tensor) -> Tensor:
     """Each image against its own mean colour and contrast, which differ by skin and by camera."""
     pixels = images.float().permute(0, 3, 1, 2).contiguous() / 255
     # Row by row, since one long sum rounds badly; and at a low rank, which FP16 graphs leave alone.
@@ -84,7 +84,7 @@ class LightUNet(PartlyFrozen):
 
     def stem(self, images: Tensor) -> Tensor:
         """Features at a quarter of the size."""
-        return self.frozen()(_standardise(images))
+        return self.frozen()(standardise(images))
 
     def decode(self, stem: Tensor) -> Decoded:
         stages = self.encoder.blocks

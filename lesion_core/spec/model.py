@@ -16,11 +16,11 @@ from lesion_core.types.label_map import LESION, LesionClass
 WEIGHTS_FILE = "weights.safetensors"
 SHARED_DECODE_SIZE = Size(256, 192)
 
-PipelineKind = Literal["dense", "instances", "boxes"]
+PipelineKind = Literal["dense", "instances", "boxes", "prompt"]
 Stage = Literal["box", "ellipse", "grabcut", "crf"]
 LabelKind = Literal["masks", "boxes"]
 Precision = Literal["fp32", "fp16", "int8"]
-# When a graph runs: on each view of an image, on a given box, or on each detected lesion.
+# When a graph runs: on each view of an image, on a prompt, or on each detected lesion.
 Role = Literal["image", "prompt", "mask_head", "refiner"]
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 # A file in the folder itself: a shared model must not name others.
@@ -83,7 +83,7 @@ class TrainingData(Record):
 
 class Cost(Record):
     parameters: int
-    gflops: float  # one call of each graph that an image with no box needs
+    gflops: float  # one call of each graph
 
 
 class ModelSpec(StoredRecord):
@@ -98,6 +98,7 @@ class ModelSpec(StoredRecord):
     tile_scale: float | None = Field(default=None, gt=0, le=1)  # or else images are shrunk whole
     post_processing: PostProcessing
     refinement: Refinement | None = None  # the boxes pipeline's
+    prompt_model: Literal["prompt"] | None = None  # the bundled model that takes its prompts
     training_data: TrainingData
     scores: dict[str, float] = {}
     cost: Cost | None = None  # counted at export
@@ -107,6 +108,11 @@ class ModelSpec(StoredRecord):
     ood_statistics: str | None = Field(default=None, pattern=r"^[A-Za-z0-9+/]{3552}$", repr=False)
 
     from_version_1 = staticmethod(model_from_version_1)
+
+    @property
+    def needs_prompt(self) -> bool:
+        """Whether it only outlines what a box or a click shows it."""
+        return self.pipeline == "prompt"
 
     @property
     def decode_size(self) -> Size | None:

@@ -48,9 +48,6 @@ def adapt(
     network = {name: value for name, value in recipe.network.items() if name != "classes"}
     if classes > 1:
         network["classes"] = classes
-    # The network for boxes knows one class, and would lose objects that need tiles.
-    if tile_scale or classes > 1:
-        network.pop("box_prompt", None)
     if tile_scale:
         network.pop("region_scores", None)
     return recipe.model_copy(

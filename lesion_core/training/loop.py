@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 from lesion_core.errors import LesionError
 from lesion_core.io.files import write_atomically
 from lesion_core.nets.base import Batch, Network, Targets
+from lesion_core.spec.migrations import optimizer_from_version_1, weights_from_version_1
 from lesion_core.spec.model import ModelSpec
 from lesion_core.training.depthwise import run_depthwise_in_floats
 from lesion_core.training.history import Epoch, best_epoch, write_history
@@ -39,8 +40,10 @@ class _Objective(nn.Module):
         super().__init__()
         self.network, self.are_tiles = network, are_tiles
 
-    def forward(self, images: Tensor, masks: Tensor, classes: Tensor, *prompted: Tensor) -> Tensor:
-        return self.network.loss(Batch(images, Targets(masks, classes), self.are_tiles, prompted))
+    def forward(
+        self, images: Tensor, masks: Tensor, classes: Tensor, boxes: Tensor | None = None
+    ) -> Tensor:
+        return self.network.loss(Batch(images, Targets(masks, classes), self.are_tiles, boxes))
 
 
 class Trainer:
@@ -58,7 +61,11 @@ class Trainer:
         self.spec, self.recipe, self.folder, self.accelerator = spec, recipe, folder, accelerator
         training, self.validation = stores
         self.batches = AugmentedBatches(
-            training, recipe, accelerator.process_index, accelerator.num_processes
+            training,
+            recipe,
+            accelerator.process_index,
+            accelerator.num_processes,
+            spec.needs_prompt,
         )
         self.total_steps = recipe.epochs * self.batches.steps_per_epoch
         self.network = network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -153,10 +160,11 @@ class Trainer:
 
     def _restore(self) -> None:
         state = torch.load(self.folder / CHECKPOINT_FILE, map_location="cpu", weights_only=True)
-        self.network.load_state_dict(state["network"])
-        self.average.load_state_dict(state["average"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        self.best_weights = state["best_weights"]
+        self.network.load_state_dict(weights_from_version_1(state["network"]))
+        self.average.load_state_dict(weights_from_version_1(state["average"]))
+        counts = [len(group["params"]) for group in self.optimizer.param_groups]
+        self.optimizer.load_state_dict(optimizer_from_version_1(state["optimizer"], counts))
+        self.best_weights = weights_from_version_1(state["best_weights"])
         self.history = [Epoch(*epoch) for epoch in state["history"]]
         if self.accelerator.is_main_process:
             self._publish()

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from lesion_core.errors import UsageError
 from lesion_core.nets import dsca
 from lesion_core.nets.base import Network
 from lesion_core.nets.baselines import LibraryNet
 from lesion_core.nets.fast import FastNet
+from lesion_core.nets.prompt import PromptNet
 from lesion_core.nets.rcnn.config import EDGE, DetectorConfig
 from lesion_core.nets.rcnn.network import Detector, MaskRCNN
 from lesion_core.spec.model import LabelKind, PipelineKind
@@ -22,6 +24,7 @@ class Method:
     labels: LabelKind
     presets: dict[str, Recipe]  # the first is the default
     also_starts_from: tuple[str, ...] = ()  # other methods, whose networks are part of this one
+    prompt_model: Literal["prompt"] | None = None
 
 
 _FAST = Recipe(
@@ -32,10 +35,24 @@ _FAST = Recipe(
     batch_size=16,
     learning_rate=1.5e-3,
     cooldown=0.28,
-    painting=0.12,
     weight_decay=0.05,
 )
-_PROMPTED = _FAST.model_copy(update={"network": _FAST.network | {"box_prompt": True}})
+_PROMPT = Recipe(
+    network={"encoder": _FAST.network["encoder"]},
+    input_size=Size(128, 128),
+    epochs=30,
+    min_steps=400,
+    batch_size=24,
+    learning_rate=1.5e-3,
+    weight_decay=0.05,
+    synthetic=0.1,
+)
+
+
+def _with_general(recipe: Recipe, synthetic: float) -> dict[str, Recipe]:
+    """`general` is for a model that will meet images unlike those that it is trained on."""
+    return {"edge": recipe, "general": recipe.model_copy(update={"synthetic": synthetic})}
+
 
 _DSCA = {
     "edge": Recipe(
@@ -97,8 +114,9 @@ def _rcnn_presets(attention: str) -> dict[str, Recipe]:
 
 
 METHODS = {
-    "fast": Method(FastNet, "dense", "masks", {"edge": _PROMPTED}),
-    "fast-weak": Method(FastNet, "dense", "boxes", {"edge": _FAST}),
+    "fast": Method(FastNet, "dense", "masks", _with_general(_FAST, 0.12), prompt_model="prompt"),
+    "fast-weak": Method(FastNet, "dense", "boxes", _with_general(_FAST, 0.12)),
+    "prompt": Method(PromptNet, "prompt", "masks", _with_general(_PROMPT, 0.6)),
     "full": Method(MaskRCNN, "instances", "masks", _rcnn_presets("blocks"), ("weak",)),
     "weak": Method(Detector, "boxes", "boxes", _rcnn_presets("blocks")),
     "dsca": Method(dsca.DscaNet, "dense", "masks", _DSCA),

@@ -54,7 +54,7 @@ class Planner:
             recipe,
             facts,
             method.pipeline == "dense",
-            "input_size" in self.overrides,
+            "input_size" in self.overrides or method.pipeline == "prompt",
             len(self._classes),
         )
         if "epochs" not in self.overrides:
@@ -114,8 +114,10 @@ class Planner:
                 f"the data sets number or name their classes differently ({listed}): "
                 "name them with --class, as in --class 1=fibrin"
             )
-        if len(classes) > 1 and find_method(self._method_name).pipeline == "boxes":
-            raise UsageError(f"{self._method_name} has one class: use fast-weak to keep several")
+        if len(classes) > 1 and find_method(self._method_name).pipeline in ("boxes", "prompt"):
+            raise UsageError(
+                f"{self._method_name} has one class: use fast or fast-weak to keep several"
+            )
         return tuple(classes)
 
     @cached_property
@@ -134,7 +136,8 @@ class Planner:
 
     @cached_property
     def _splitter(self) -> Splitter:
-        return Splitter(self.datasets, find_method(self._method_name).labels, cache(self.say))
+        method = find_method(self._method_name)
+        return Splitter(self.datasets, method.labels, cache(self.say), bool(method.prompt_model))
 
     def _recipe(self) -> Recipe:
         """A starting model brings its network and its size."""

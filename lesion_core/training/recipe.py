@@ -21,7 +21,7 @@ class Recipe(Record):
     schedule: Literal["cosine", "constant", "halving"] = "cosine"
     augmentation: Augmentation | None = None  # None follows from the data, and so does the size
     cooldown: float = 0  # in this last fraction of the epochs, most views are barely augmented
-    painting: float = 0  # the fraction of those views that get flat lesions painted on
+    synthetic: float = 0  # the fraction of those views, or of a prompt's, whose lesions are drawn
     tile_scale: float | None = None  # train on crops of the images at this scale
     views_per_image: int = 1  # in an epoch
     window: Window | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,9 @@ from lesion_core.data import Labelled
 from lesion_core.errors import ImageError
 from lesion_core.io.images import read_rgb
 from lesion_core.parallel import each_image
-from lesion_core.training.augment.box_prompts import prompted_view
 from lesion_core.training.augment.geometric import random_tile
 from lesion_core.training.augment.policies import POLICIES, Policy
+from lesion_core.training.augment.prompts import prompted_view
 from lesion_core.training.augment.sample import Sample
 from lesion_core.training.augment.scenes import with_painted_lesions
 from lesion_core.training.recipe import Recipe
@@ -71,11 +72,18 @@ class SampleStore:
             sample = random_tile(sample, size, random)
         if mildly:
             view = policy_of(recipe).mildly(sample, size, random)
-            is_painted = recipe.painting and random.random() < recipe.painting
+            is_painted = recipe.synthetic and random.random() < recipe.synthetic
             return with_painted_lesions(view, sample, random) if is_painted else view
-        return policy_of(recipe)(
-            sample, size, random, lambda: self[int(random.integers(self.count))]
-        )
+        return policy_of(recipe)(sample, size, random, partial(self._any, random))
+
+    def prompted(self, index: int, recipe: Recipe, random: Generator) -> tuple[np.ndarray, ...]:
+        """The layers of a random view of one lesion, and its box."""
+        other = partial(self._any, random)
+        view, box = prompted_view(self[index], recipe.input_size, random, other, recipe.synthetic)
+        return *policy_of(recipe).photometric(view, random), np.array(box, np.float32)
+
+    def _any(self, random: Generator) -> Sample:
+        return self[int(random.integers(self.count))]
 
     def _path(self, index: int) -> Path:
         return self.folder / f"{index}.bin"
@@ -103,6 +111,7 @@ class AugmentedBatches(Dataset[list[Tensor]]):
     recipe: Recipe
     rank: int = 0
     processes: int = 1
+    are_prompted: bool = False
 
     @property
     def batch_size(self) -> int:
@@ -125,16 +134,11 @@ class AugmentedBatches(Dataset[list[Tensor]]):
         indices = order.take(places, mode="wrap") % self.store.count
         is_cooling = self.recipe.epochs - epoch <= self.recipe.cooldown * self.recipe.epochs
         views = (
-            self.store.augmented(index, self.recipe, random, is_cooling and random.random() < _MILD)
+            self.store.prompted(index, self.recipe, random)
+            if self.are_prompted
+            else self.store.augmented(
+                index, self.recipe, random, is_cooling and random.random() < _MILD
+            )
             for index in indices
         )
-        layers = [*zip(*views, strict=True)]
-        if self.recipe.network.get("box_prompt"):
-            chosen = indices[: max(2, self.batch_size // 3)]
-            layers += zip(*(self._prompted(index, random) for index in chosen), strict=True)
-        return [torch.from_numpy(np.stack(layer)) for layer in layers]
-
-    def _prompted(self, index: int, random: Generator) -> tuple[np.ndarray, ...]:
-        sample, policy = self.store[index], policy_of(self.recipe)
-        crop, box = prompted_view(policy.geometric(sample, sample.size, random), random)
-        return *policy.photometric(crop, random), np.array(box.corners, np.float32)
+        return [torch.from_numpy(np.stack(layer)) for layer in zip(*views, strict=True)]

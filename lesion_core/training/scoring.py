@@ -11,6 +11,8 @@ from lesion_core.spec.model import ModelSpec
 from lesion_core.training.augment.sample import Sample
 from lesion_core.types.image import RgbImage
 from lesion_core.types.label_map import IGNORED
+from lesion_core.types.masks import lesion_boxes
+from lesion_core.types.prompt import Prompt
 
 
 def torch_pipeline(network: Network, spec: ModelSpec) -> Pipeline:
@@ -30,7 +32,8 @@ def score(pipeline: Pipeline, samples: Iterable[tuple[RgbImage, Sample]]) -> tup
     """Jaccard and Dice: means over images or, with several classes, over their pooled scores."""
     classes, counts = pipeline.spec.classes, []
     for image, sample in samples:
-        predicted, ignored = pipeline(image).label_map.classes, sample.classes == IGNORED
+        prompt = Prompt(lesion_boxes(sample.mask > 127)) if pipeline.spec.needs_prompt else None
+        predicted, ignored = pipeline(image, prompt).label_map.classes, sample.classes == IGNORED
         true = (sample.classes if len(classes) > 1 else 1) * (sample.mask > 127)
         pairs = ((predicted == c.value, true == n) for n, c in enumerate(classes, 1))
         counts.append([Counts.of(*pair, ignored if ignored.any() else None) for pair in pairs])

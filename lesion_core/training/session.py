@@ -12,7 +12,7 @@ from accelerate.utils import set_seed
 from lesion_core.console import note, progress_bar
 from lesion_core.data import Dataset
 from lesion_core.nets.base import Network
-from lesion_core.spec.model import ModelSpec, Refinement, TrainingData
+from lesion_core.spec.model import LabelKind, ModelSpec, Refinement, TrainingData
 from lesion_core.training.calibration import calibrate
 from lesion_core.training.history import Epoch, best_epoch
 from lesion_core.training.loop import Trainer
@@ -54,13 +54,17 @@ def train(plan: Plan, datasets: Sequence[Dataset], folder: Path, accelerator: Ac
         f"{recipe.epochs} epochs at {recipe.input_size}{' tiles' if recipe.tile_scale else ''}, "
         f"augmented as {recipe.augmentation}, on {accelerator.device}"
     )
+    boxed = [item for item in training + validation if not item.label.has_outlines]
+    if boxed and plan.labels == "masks":
+        say(f"{len(boxed)} images have boxes alone: the prompt model makes their masks")
+    labels = "boxes" if len(boxed) == len(training + validation) else plan.labels
     try:
         with accelerator.main_process_first():
             if accelerator.is_main_process:
                 for store, items in zip(stores, (training, validation), strict=True):
                     store.fill(items, target_of(find_method(plan.method), plan.classes), recipe)
             set_seed(recipe.seed)
-            spec, network = _describe(plan, stores, folder), _starting_network(plan, folder)
+            spec, network = _describe(plan, labels, stores, folder), _starting_network(plan, folder)
         if accelerator.is_main_process:
             plan.write(folder)
         trainer = Trainer(network, spec, recipe, stores, folder, accelerator)
@@ -71,7 +75,7 @@ def train(plan: Plan, datasets: Sequence[Dataset], folder: Path, accelerator: Ac
                     f"epoch {epoch.epoch}/{recipe.epochs}  loss {epoch.loss:.3f}  "
                     f"validation Jaccard {epoch.validation_jaccard:.3f}  {epoch.seconds:.0f} s"
                 )
-        if accelerator.is_main_process:
+        if accelerator.is_main_process and not spec.needs_prompt:
             _calibrate(folder, stores[1], plan)
         accelerator.wait_for_everyone()
         return best_epoch(trainer.history)
@@ -87,7 +91,9 @@ def _calibrate(folder: Path, validation: SampleStore, plan: Plan) -> None:
     spec.model_copy(update={"calibration": weights}).write(folder)
 
 
-def _describe(plan: Plan, stores: tuple[SampleStore, SampleStore], folder: Path) -> ModelSpec:
+def _describe(
+    plan: Plan, labels: LabelKind, stores: tuple[SampleStore, SampleStore], folder: Path
+) -> ModelSpec:
     if ModelSpec.exists_in(folder):
         # Graphs in other precisions hold their own copy of the weights, which is about to change.
         spec = ModelSpec.read(folder)
@@ -110,12 +116,18 @@ def _describe(plan: Plan, stores: tuple[SampleStore, SampleStore], folder: Path)
             (sample.mask > 127 for sample in training), plan.recipe, method.pipeline != "boxes"
         ),
         refinement=Refinement() if method.pipeline == "boxes" else None,
-        ood_statistics=ood_statistics(training, validation, plan.recipe),
+        # `prompt` knows one class, and would take a box around many small objects for one.
+        prompt_model=method.prompt_model
+        if len(plan.classes) == 1 and not plan.recipe.tile_scale
+        else None,
+        ood_statistics=None
+        if method.pipeline == "prompt"
+        else ood_statistics(training, validation, plan.recipe),
         training_data=TrainingData(
             name=", ".join(data.root.name for data in plan.datasets),
             training_images=training.count,
             validation_images=validation.count,
-            labels=method.labels,
+            labels=labels,
             fine_tuned_from=plan.start_from.name if plan.start_from else None,
         ),
     )

@@ -31,6 +31,7 @@ class Splitter:
     datasets: Sequence[Dataset]
     labels: LabelKind
     say: Callable[[str], None]
+    or_boxes: bool = False  # in place of masks
 
     @cached_property
     def inspection(self) -> Inspection:
@@ -67,7 +68,11 @@ class Splitter:
     def _training(self) -> list[Labelled]:
         items = []
         for data in self.datasets:
-            if not (own := data.labelled("train" if "train" in data.splits else None, self.labels)):
+            if not (
+                own := data.labelled(
+                    "train" if "train" in data.splits else None, self.labels, self.or_boxes
+                )
+            ):
                 raise UsageError(f"{data.root} has no labelled images outside val and test")
             items += own
             for omission in data.omissions():
@@ -76,7 +81,11 @@ class Splitter:
 
     @cached_property
     def _validation(self) -> list[Labelled]:
-        return [item for data in self.datasets for item in data.labelled("val", self.labels)]
+        return [
+            item
+            for data in self.datasets
+            for item in data.labelled("val", self.labels, self.or_boxes)
+        ]
 
     @property
     def _tested(self) -> list[Path]:

@@ -1,4 +1,4 @@
-"""What a network is trained to draw. From boxes, only boxes get through: no pixel of any mask."""
+"""What a network is trained to draw. A weak method gets no pixel of any mask, only its box."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -7,20 +7,27 @@ import cv2
 import numpy as np
 
 from lesion_core.data import Labelled
+from lesion_core.inference import Pipeline
 from lesion_core.inference.detection import Detection
 from lesion_core.inference.refine import refine
 from lesion_core.nets.convcrf import ConvCRF
-from lesion_core.spec.model import Refinement
+from lesion_core.spec.folder import installed_models, model_folder
+from lesion_core.spec.model import ModelSpec, Refinement
 from lesion_core.training.augment.sample import Sample
 from lesion_core.training.methods import Method
+from lesion_core.training.scoring import torch_pipeline
+from lesion_core.training.weights import load_network
 from lesion_core.types.ellipses import draw_ellipses
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import RgbImage
 from lesion_core.types.label_map import IGNORED, LabelMap, LesionClass
+from lesion_core.types.prompt import Prompt
 from lesion_core.types.segmentation import paint
 
 # An image with its label, at the given size.
 Target = Callable[[Labelled, RgbImage, Size], Sample]
+# The mask of the lesion in a box.
+_Outline = Callable[[RgbImage, Box], np.ndarray]
 
 _GAP = np.ones((5, 5), np.uint8)
 _crf = cache(lambda: ConvCRF().graph())
@@ -33,13 +40,16 @@ def target_of(method: Method, classes: Sequence[LesionClass]) -> Target:
 
     def target(item: Labelled, image: RgbImage, size: Size) -> Sample:
         pixels = image.resized(size)
-        if method.labels == "masks":
+        if method.labels == "boxes":
+            outline = _by_weak_branch if method.pipeline == "dense" else _as_ellipse
+            label = _from_boxes(item, image, size, outline, classes)
+        elif item.label.has_outlines:
             label = item.label_map()
         else:
-            label = _from_boxes(item, image, size, method.pipeline == "dense", classes)
+            label = _from_boxes(item, image, size, _by_prompt_model, classes)
         layers = label.mask * np.uint8(255), cv2.LUT(label.values, positions)
         sample = Sample(pixels, *layers).resized(size)
-        if method.pipeline == "instances" and label.instances is not None:
+        if method.pipeline in ("instances", "prompt") and label.instances is not None:
             return sample._replace(mask=sample.mask * ~_contacts(label.instances, size))
         return sample
 
@@ -47,32 +57,37 @@ def target_of(method: Method, classes: Sequence[LesionClass]) -> Target:
 
 
 def _contacts(instances: np.ndarray, size: Size) -> np.ndarray:
-    """Where two instances touch. A detector takes each connected region for one."""
+    """Where two instances touch. Training takes each connected region for one."""
     small = cv2.resize(instances.astype(np.float32), size, interpolation=cv2.INTER_NEAREST_EXACT)
     return cv2.dilate(small, _GAP) > cv2.erode(np.where(small > 0, small, np.inf), _GAP)
 
 
 def _from_boxes(
-    item: Labelled, image: RgbImage, size: Size, is_dense: bool, classes: Sequence[LesionClass]
+    item: Labelled, image: RgbImage, size: Size, outline: _Outline, classes: Sequence[LesionClass]
 ) -> LabelMap:
-    """Ellipses for a detector. For a dense network, the masks of the untrained weak branch."""
-    originals = item.boxes()
-    boxes = [box.mapped(image.size.frame, size.frame) for box in originals]
-    if not is_dense:
-        return LabelMap(draw_ellipses(boxes, size) * np.uint8(classes[0].value))
+    """Smaller boxes lie on top."""
     shrunk, values = RgbImage.from_array(image.resized(size)), np.zeros(size[::-1], np.uint8)
-    box_values = (
-        _values_in(originals, item) if len(classes) > 1 else [classes[0].value] * len(boxes)
-    )
-    for box, value in sorted(zip(boxes, box_values, strict=True), key=lambda pair: -pair[0].area):
-        refined = refine(shrunk, Detection(box.snapped().clipped(size)), Refinement(), _crf())
-        values[paint([refined.region("crf")], size)] = value
+    for value, box in sorted(item.class_boxes(), key=lambda pair: -pair[1].area):
+        mask = outline(shrunk, box.mapped(image.size.frame, size.frame))
+        values[mask] = value if len(classes) > 1 else classes[0].value
     return LabelMap(values)
 
 
-def _values_in(boxes: Sequence[Box], item: Labelled) -> list[int]:
-    """The commonest class in each box."""
-    classes = item.label_map().classes
-    return [
-        1 + int(np.bincount(classes[box.slices].ravel(), minlength=2)[1:].argmax()) for box in boxes
-    ]
+def _as_ellipse(image: RgbImage, box: Box) -> np.ndarray:
+    return draw_ellipses([box], image.size)
+
+
+def _by_weak_branch(image: RgbImage, box: Box) -> np.ndarray:
+    """GrabCut and ConvCRF, which are not trained."""
+    refined = refine(image, Detection(box.snapped().clipped(image.size)), Refinement(), _crf())
+    return paint([refined.region("crf")], image.size)
+
+
+def _by_prompt_model(image: RgbImage, box: Box) -> np.ndarray:
+    return _prompt_pipeline()(image, Prompt([box])).mask
+
+
+@cache
+def _prompt_pipeline() -> Pipeline:
+    folder = model_folder("prompt", installed_models())
+    return torch_pipeline(load_network(folder), ModelSpec.read(folder))

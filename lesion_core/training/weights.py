@@ -12,6 +12,7 @@ from lesion_core.errors import LesionError, UsageError
 from lesion_core.io.files import write_atomically
 from lesion_core.nets.base import Network
 from lesion_core.nets.region_scores import RegionScorer
+from lesion_core.spec.migrations import weights_from_version_1
 from lesion_core.spec.model import WEIGHTS_FILE, ModelSpec
 from lesion_core.training.methods import find_method
 
@@ -28,7 +29,7 @@ def save_weights(state: Mapping[str, Tensor], folder: Path) -> None:
 
 def read_weights(folder: Path) -> dict[str, Tensor]:
     try:
-        return load_file(folder / WEIGHTS_FILE)
+        return weights_from_version_1(load_file(folder / WEIGHTS_FILE))
     except (OSError, SafetensorError) as error:
         raise UsageError(f"{folder / WEIGHTS_FILE} cannot be read: {error}") from None
 

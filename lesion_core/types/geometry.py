@@ -112,6 +112,14 @@ class Box(NamedTuple):
         return ",".join(f"{value:g}" for value in self)
 
 
+def enclosing(boxes: Iterable[Box]) -> Box:
+    """The smallest box around those that are not empty."""
+    if not (corners := [box.corners for box in boxes if not box.is_empty]):
+        return Box(0, 0, 0, 0)
+    lefts, tops, rights, bottoms = zip(*corners, strict=True)
+    return Box.from_corners(min(lefts), min(tops), max(rights), max(bottoms))
+
+
 def clip_boxes(boxes: Sequence[Box], size: Size, path: Path | None = None) -> list[Box]:
     """The part of each box that is in the image. Every box must have one."""
     for box in boxes:

@@ -61,10 +61,8 @@ def test_version_1_loses_its_single_region_rule_and_gains_graph_roles(tmp_path):
     }
     (tmp_path / "model.json").write_text(json.dumps(old))
     spec = ModelSpec.read(tmp_path)
-    assert [(g.role, g.lazy, len(g.files)) for g in spec.graphs.values()] == [
-        ("image", False, 2),
-        ("prompt", True, 1),
-    ]
+    assert [(g.role, len(g.files)) for g in spec.graphs.values()] == [("image", 2)]
+    assert (spec.prompt_model, "boxed" in spec.network) == ("prompt", False)
     assert (spec.post_processing.fill_holes, spec.ood_statistics) == (True, old["looks"])
     spec.write(tmp_path)
     assert (ModelSpec.read(tmp_path), spec.format_version) == (spec, 2)

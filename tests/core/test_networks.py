@@ -22,8 +22,8 @@ DRAWINGS = {
 def batch_of(*names):
     images, masks = zip(*(DRAWINGS[name] for name in names), strict=True)
     layers = np.stack(images), np.stack(masks) * np.uint8(255), np.stack(masks).view(np.uint8)
-    tensors, boxes = [*map(torch.tensor, layers)], torch.tensor([[40.0, 20, 120, 76]] * len(names))
-    return Batch(tensors[0], Targets(*tensors[1:]), prompted=[*tensors, boxes])
+    tensors, boxes = [*map(torch.tensor, layers)], torch.tensor([[40.0, 20, 80, 56]] * len(names))
+    return Batch(tensors[0], Targets(*tensors[1:]), boxes=boxes)
 
 
 @pytest.fixture(params=METHODS)
@@ -60,7 +60,7 @@ def test_several_classes_get_a_plane_each_and_a_gradient(name):
 
 @pytest.mark.parametrize("name", ["fast", "dsca", "unet"])
 def test_ignored_pixels_are_not_in_the_loss(name):
-    method, batch = METHODS[name], batch_of("one", "several")._replace(prompted=())
+    method, batch = METHODS[name], batch_of("one", "several")
     network = method.build(**method.presets["edge"].network).eval()
     outputs = network.predict(batch.images)
     outputs.logits.retain_grad()
@@ -82,7 +82,8 @@ def test_a_few_steps_lower_the_loss(network):
 
 def test_shapes_do_not_depend_on_the_image(network):
     graph = network.eval().graphs(SIZE)["network"]
-    outputs = (graph(image=i[None]) for i, _ in DRAWINGS.values())
+    inputs = {name: tensor.numpy() for name, tensor in graph.example_inputs.items()}
+    outputs = (graph(**inputs | {"image": i[None]}) for i, _ in DRAWINGS.values())
     shapes = [{name: output.shape for name, output in each.items()} for each in outputs]
     assert shapes[0] == shapes[1] == shapes[2]
 

@@ -113,7 +113,8 @@ class Watch:
         assert name != "onnxruntime" or os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 sys.meta_path.insert(0, Watch())
 from lesion_edge import Segmenter, bundled_models, example_images
-print({len(Segmenter(name)(example_images()[0]).lesions) for name in bundled_models()})
+image, box = example_images()[0], (200, 150, 400, 300)
+print({len(Segmenter(name)(image, box).lesions) for name in bundled_models()})
 """
     clean = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
     assert subprocess.check_output([sys.executable, "-c", script], env=clean, text=True) == "{1}\n"

@@ -13,8 +13,10 @@ from lesion_core.console import command, note, progress_bar, report
 from lesion_core.errors import ImageError
 from lesion_core.inference.confidence import CHECK_BELOW
 from lesion_core.types.geometry import Box
+from lesion_core.types.prompt import Click
 from lesion_core.types.scale import Scale
 from lesion_edge.commands.options import BackendOption, PrecisionOption, Refine, parse_settings
+from lesion_edge.prompts import as_boxes
 from lesion_edge.runs.batch import BatchRun
 from lesion_edge.runs.folder import writing_results
 from lesion_edge.runs.record import Record
@@ -23,7 +25,7 @@ from lesion_edge.runs.rows import BOXED, EMPTY, Row
 from lesion_edge.runs.sources import find_sources
 from lesion_edge.runs.task import Task
 from lesion_edge.runs.video import check_window, is_video, segment_video
-from lesion_edge.segmenter import Segmenter, as_boxes, example_images
+from lesion_edge.segmenter import Segmenter, example_images
 
 
 def _parse_box(text: str) -> Box:
@@ -36,6 +38,16 @@ def _parse_box(text: str) -> Box:
     if box.is_empty or not all(map(math.isfinite, box)):
         raise BadParameter("--box needs a positive width and height")
     return as_boxes(box)[0]
+
+
+def _parse_point(text: str) -> Click:
+    try:
+        x, y, *label = map(float, text.split(","))
+    except ValueError:
+        x, y, label = 0, 0, [math.nan]
+    if label not in ([], [0], [1]):
+        raise BadParameter("--point takes X,Y for a point in the lesion, and X,Y,0 for one outside")
+    return Click(x, y, label != [0])
 
 
 @command
@@ -53,6 +65,10 @@ def app(
     box: Annotated[
         list[str] | None,
         Option(metavar="X,Y,W,H", help="Segment the lesion inside this box; may repeat."),
+    ] = None,
+    point: Annotated[
+        list[str] | None,
+        Option(metavar="X,Y[,0]", help="A point in the lesion or, with 0, outside it; may repeat."),
     ] = None,
     boxes: Annotated[
         Path | None,
@@ -83,8 +99,8 @@ def app(
         raise BadParameter("give an image or a folder, or try --examples")
     if show and not videos:
         raise BadParameter("--show is for videos and cameras; for images, use --overlay")
-    if boxes and (box or videos):
-        raise BadParameter("--boxes is for images, and takes the place of --box")
+    if boxes and (box or point or videos):
+        raise BadParameter("--boxes is for images, and takes the place of --box and --point")
     if show:
         check_window()
     if mm_per_px is not None:
@@ -92,7 +108,10 @@ def app(
     segmenter = Segmenter(
         model, backend=backend, precision=precision, threads=1, refine=parse_settings(refine)
     )
-    task = Task(segmenter, [_parse_box(text) for text in box] if box else None, mm_per_px, largest)
+    typed, clicks = [*map(_parse_box, box or ())], [*map(_parse_point, point or ())]
+    task = Task(segmenter, typed or None, mm_per_px, largest, clicks)
+    if segmenter.spec.needs_prompt and not (task.is_prompted or boxes):
+        raise BadParameter(f"{segmenter.name} needs --box, --boxes or --point")
     sources = find_sources(images, note)
     if boxes:
         # Imported here because other runs should not wait for the label formats to load.
