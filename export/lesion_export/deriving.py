@@ -13,7 +13,7 @@ from lesion_edge.backends import load_runtime
 from lesion_edge.backends.onnx_runtime import OnnxGraph
 from lesion_edge.model_files import ModelFiles
 from lesion_export.precision import folded, to_fp16, to_int8
-from lesion_export.verify import Trial, segment_all, segment_boxes, try_against_fp32
+from lesion_export.verify import Trial, segment_all, try_against_fp32
 
 # INT8 changes masks slightly, so it must earn its place as the default.
 _WORTHWHILE_SPEED_UP, _WORTHWHILE_DICE = 1.15, 0.985
@@ -58,7 +58,6 @@ def _record_feeds(files: ModelFiles, images: Sequence[Path]) -> dict[str, list[d
         return graphs[name](**inputs)
 
     recorded = {name: partial(record, name) for name in graphs}
-    segment_boxes(files.spec, recorded, images)
     for _ in segment_all(files.spec, recorded, images):
         pass
     return feeds
