@@ -19,7 +19,7 @@ from lesion_core.types.geometry import Box, Size
 from lesion_core.types.prompt import Click
 
 _HIDDEN = 32
-_CORRECTED = (0.54, 0.34, 0.17)  # the fraction of a batch that gets a first, second and third click
+_CORRECTED = (0.5, 0.3, 0.15)  # the fraction of a batch that gets a first, second and third click
 _CARELESS = 0.35  # of the clicks, which are anywhere well inside an error
 _FROM_MASK = 0.1  # of the corrections, which know the mask but not the prompt that made it
 

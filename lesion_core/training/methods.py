@@ -42,8 +42,8 @@ _PROMPT = Recipe(
     input_size=Size(128, 128),
     epochs=30,
     min_steps=400,
-    batch_size=24,
-    learning_rate=1.5e-3,
+    batch_size=20,
+    learning_rate=1.2e-3,
     weight_decay=0.05,
     synthetic=0.1,
 )

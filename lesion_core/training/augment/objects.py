@@ -18,6 +18,7 @@ from lesion_core.types.image import resize
 _ANGLES = np.linspace(0, 2 * np.pi, 96, endpoint=False)
 _HARMONICS = np.arange(2, 20)[:, None]
 _SUBPIXEL_BITS = 4
+_SLENDER = 0.2  # of the shapes, which may also be bent
 
 
 def synthetic_object(
@@ -67,7 +68,10 @@ class _Scene:
             phases = random.uniform(0, 2 * np.pi, _HARMONICS.shape)
             waves = (amplitudes * np.cos(_HARMONICS * _ANGLES + phases)).sum(0)
             outline = np.exp(random.uniform(0.15, 1) * roughness * waves + 1j * _ANGLES)
-            outline = outline.real + 1j * outline.imag * random.uniform(0.5, 1)
+            width, bend = random.uniform(0.5, 1), 0.0
+            if random.random() < _SLENDER:
+                width, bend = random.uniform(0.22, 0.55), random.normal(0, 0.35)
+            outline = outline.real + 1j * (outline.imag * width + bend * outline.real**2)
             outline *= np.exp(2j * np.pi * random.random())
             if lobe:
                 outline = random.choice(outlines[0]) * 0.75 + outline * random.uniform(0.35, 0.8)
@@ -81,11 +85,11 @@ class _Scene:
 
     def draw_flat(self, mask: np.ndarray, diameter: float) -> None:
         random = self.random
-        if random.random() < 0.6:  # a rim, which is no part of the object
+        if random.random() < 0.7:  # a rim, which is no part of the object
             halo = _blurred(mask, diameter * random.uniform(0.04, 0.2)) + 0.15 * self._noise(6)
             opacity = ((halo - random.uniform(0.1, 0.3)) * log_uniform(random, 2, 10)).clip(0, 1)
             self._lay(
-                self._texture(self._near(self.colour, 10, 60), log_uniform(random, 6, 24)), opacity
+                self._texture(self._near(self.colour, 15, 80), log_uniform(random, 6, 24)), opacity
             )
         colour = self._near(self.colour, 25, 130)
         fill = self._texture(colour, log_uniform(random, 7, 36))
@@ -95,7 +99,8 @@ class _Scene:
             ).clip(0, 1)
             shifted = cv2.add(fill, (*(self._near(colour, 20, 110) - colour), 0))
             fill = cv2.blendLinear(shifted, fill, patch, 1 - patch)
-        self._lay(fill, self._edge(mask, diameter))
+        # Its colour may spread into the surroundings, as inflammation does.
+        self._lay(fill, (self._edge(mask, diameter) * random.uniform(1, 1.8)).clip(max=1))
         if random.random() < 0.3:  # sunken, so that its wall is in shadow
             self._shade(1 - mask * (1 - self._shadow(mask, diameter)) * random.uniform(0.3, 0.9))
 
@@ -139,7 +144,7 @@ class _Scene:
         image = cv2.convertScaleAbs(np.maximum(self.pixels, 0))
         if random.random() < 0.35:
             image = resize(
-                resize(image, self.size.scaled(log_uniform(random, 0.25, 0.8))), self.size
+                resize(image, self.size.scaled(log_uniform(random, 0.18, 0.8))), self.size
             )
         return image, cv2.convertScaleAbs(mask, alpha=255)
 
