@@ -13,6 +13,7 @@ from lesion_core.data.discovery import LAYOUT_HINT, discover, read_listed, with_
 from lesion_core.data.labelled import Label, Labelled
 from lesion_core.data.layout import Layout, below
 from lesion_core.data.manifest import MANIFEST_FILE, ManifestRow, Origin, is_manifest
+from lesion_core.data.origins import with_present_origin
 from lesion_core.data.patients import guess_patients, patients_by_pattern
 from lesion_core.errors import UsageError, list_some
 from lesion_core.io.files import find_files
@@ -47,7 +48,7 @@ class Dataset:
         self.index, self.remarks = contents.index, contents.remarks
         self.unread, self._unlisted = contents.unread, contents.unlisted
         self._guessed = contents.guessed
-        self._rows = {row.image: row for row in contents.rows}
+        self._rows = {row.image: with_present_origin(row, self.index) for row in contents.rows}
         self._class_files = list(filter(is_class_file, files))
         self.images: dict[str | None, list[Path]] = defaultdict(list)
         for row in contents.rows:

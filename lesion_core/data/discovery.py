@@ -127,9 +127,10 @@ def with_label(row: ManifestRow, index: LabelIndex) -> ManifestRow:
 
 
 def _without_label(row: ManifestRow, index: LabelIndex) -> ManifestRow:
-    """The origin is that of the row's own label, and a pattern may choose another."""
+    """The origin is that of the row's own label, or its copy, and a pattern may choose another."""
     is_same = any(label.source == row.label for label in index.labels_of(row.image))
-    return replace(row, label=None, boxes=None, origin=row.origin if is_same else "reviewed")
+    origin = row.origin if is_same or row.model_checksum else "reviewed"
+    return replace(row, label=None, boxes=None, origin=origin)
 
 
 def _splits(

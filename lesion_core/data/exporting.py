@@ -1,26 +1,26 @@
 """One image's label as the mask files or the shapes that a new data set gets."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from lesion_core.data.file_names import INSTANCES_ENDING
 from lesion_core.data.labelled import Labelled
+from lesion_core.data.outlining import outlines_and_boxes
 from lesion_core.io.labels.label_class import IGNORE, LabelClass
 from lesion_core.io.labels.masks import encode_label_map, encode_mask
 from lesion_core.io.labels.polygons import trace_polygon
 from lesion_core.io.labels.shapes import Annotation, Shape
-from lesion_core.types.label_map import IGNORED, LESION, Instance, LabelMap, LesionClass
+from lesion_core.types.label_map import IGNORED, Instance, LabelMap, LesionClass
 
 MASK_ENDING = "_mask.png"
 
 
-def mask_files(label_map: LabelMap, classes: Sequence[LesionClass]) -> dict[str, bytes]:
+def mask_files(label_map: LabelMap, may_be_bilevel: bool) -> dict[str, bytes]:
     """By the endings of their names. Instances get a file if the mask alone would lose them."""
-    is_plain = tuple(classes) == (LESION,) and label_map.ignored is None
-    mask = encode_mask(label_map.mask) if is_plain else encode_label_map(label_map.values)
+    is_bilevel = may_be_bilevel and label_map.ignored is None
+    mask = encode_mask(label_map.mask) if is_bilevel else encode_label_map(label_map.values)
     if label_map.instances is None:
         return {MASK_ENDING: mask}
     lesions, regions = label_map.lesions(), LabelMap(label_map.classes).lesions()
@@ -32,26 +32,25 @@ def mask_files(label_map: LabelMap, classes: Sequence[LesionClass]) -> dict[str,
     return {MASK_ENDING: mask, INSTANCES_ENDING: cv2.imencode(".png", numbers)[1].tobytes()}
 
 
-def shapes_of(item: Labelled, classes: Sequence[LesionClass], boxes: bool) -> list[Shape]:
+def shapes_of(
+    item: Labelled, classes: Sequence[LesionClass], boxes: bool, tolerance: float
+) -> list[Shape]:
     """A shape for each instance, after those of the ignored pixels, which boxes cannot hold."""
     by_value = {IGNORED: IGNORE} | {value: LabelClass(name) for value, name in classes}
     if boxes:
         return [Shape(by_value[value], box, value=value) for value, box in item.class_boxes()]
     if isinstance(annotation := item.label, Annotation) and not annotation.has_outlines:
         # Each shape stays what it was.
-        plain = tuple(s for s in annotation.shapes if s.is_foreground and not s.has_outline)
-        others = tuple(s for s in annotation.shapes if s not in plain)
-        parts = (
-            replace(annotation, shapes=others, boxes_only=False),
-            replace(annotation, shapes=plain),
+        outlined, boxed = outlines_and_boxes(item.image, annotation)
+        return shapes_of(outlined, classes, False, tolerance) + shapes_of(
+            boxed, classes, True, tolerance
         )
-        outlined, boxed = (Labelled(item.image, part) for part in parts)
-        outlines = shapes_of(outlined, classes, boxes=False) if others else []
-        return outlines + shapes_of(boxed, classes, boxes=True)
+    if isinstance(annotation, Annotation) and not annotation.shapes:
+        return []
     label_map = item.label_map()
     ignored = [] if label_map.ignored is None else _regions(label_map.ignored)
     return [
-        Shape(by_value[lesion.value], lesion.box, _polygons(lesion), value=lesion.value)
+        Shape(by_value[lesion.value], lesion.box, _polygons(lesion, tolerance), value=lesion.value)
         for lesion in [
             *(region._replace(value=IGNORED) for region in ignored),
             *label_map.lesions(),
@@ -63,6 +62,8 @@ def _regions(mask: np.ndarray) -> list[Instance]:
     return LabelMap(mask.view(np.uint8)).lesions()
 
 
-def _polygons(lesion: Instance) -> tuple[np.ndarray, ...]:
-    parts = _regions(lesion.mask)
-    return tuple(trace_polygon(part.mask) + part.box[:2] + lesion.box[:2] for part in parts)
+def _polygons(lesion: Instance, tolerance: float) -> tuple[np.ndarray, ...]:
+    return tuple(
+        trace_polygon(part.mask, tolerance) + part.box[:2] + lesion.box[:2]
+        for part in _regions(lesion.mask)
+    )

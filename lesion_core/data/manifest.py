@@ -20,7 +20,7 @@ MANIFEST_FILE = "manifest.csv"
 Origin = Literal["reviewed", "model-labelled"]
 
 _COLUMNS = ("image", "label", "split", "patient", "origin")
-_BOXES = "boxes"
+_BOXES, _MODEL_CHECKSUM = "boxes", "modelchecksum"
 _ORIGINS: dict[str, Origin] = {
     "": "reviewed",
     "reviewed": "reviewed",
@@ -44,6 +44,7 @@ class ManifestRow:
     origin: Origin = "reviewed"
     boxes: Path | None = None  # if a file of boxes stands beside a label that has outlines
     extra: Mapping[str, str] = field(default_factory=dict)  # the user's own columns
+    model_checksum: str = ""  # of a model's label as it was made; one that differs was corrected
 
 
 def is_manifest(path: Path) -> bool:
@@ -118,7 +119,8 @@ def _rows(path: Path, table: Table) -> list[ManifestRow]:
         if column in ("image", "label") and column not in table.columns:
             raise ValueError(f"it has no {column} column; the columns are {','.join(_COLUMNS)}")
     titles = dict(zip(table.columns, table.titles, strict=True))
-    own = {c: title for c, title in titles.items() if title and c not in (*_COLUMNS, _BOXES)}
+    ours = (*_COLUMNS, _BOXES, _MODEL_CHECKSUM)
+    own = {c: title for c, title in titles.items() if title and c not in ours}
     rows: dict[Path, ManifestRow] = {}
     for cells in table.rows:
         if not (image := _path(cells["image"], path.parent)):
@@ -131,6 +133,7 @@ def _rows(path: Path, table: Table) -> list[ManifestRow]:
             _origin(cells.get("origin", "")),
             _path(cells.get(_BOXES, ""), path.parent),
             {title: cells[column] for column, title in own.items()},
+            " ".join(cells.get(_MODEL_CHECKSUM, "").split()),
         )
         if rows.setdefault(image, row) != row:
             raise ValueError(f"{cells['image']} has another row, which says something else")
@@ -168,5 +171,6 @@ def _cells(row: ManifestRow, folder: Path) -> dict[str, str]:
     if patient and (not patient[0].isalpha() or patient.startswith(_PATIENT_PREFIX)):
         patient = _PATIENT_PREFIX + patient
     values = cell(row.image), cell(row.label), row.split or "", patient, row.origin
-    boxes = {_BOXES: cell(row.boxes)} if row.boxes else {}
-    return {**dict(zip(_COLUMNS, values, strict=True)), **boxes, **row.extra}
+    optional = {_BOXES: cell(row.boxes), "model_checksum": row.model_checksum}
+    filled = {column: text for column, text in optional.items() if text}
+    return {**dict(zip(_COLUMNS, values, strict=True)), **filled, **row.extra}

@@ -26,7 +26,10 @@ class Split(NamedTuple):
 
 @dataclass
 class Splitter:
-    """Pools the data sets, and checks them on first use. No `test` image is ever trained on."""
+    """Pools the data sets, and checks them on first use. No `test` image is ever trained on.
+
+    Only reviewed labels are scored on: against a model's, the epoch that has learnt least wins.
+    """
 
     datasets: Sequence[Dataset]
     labels: LabelKind
@@ -42,8 +45,8 @@ class Splitter:
 
     def split(self, seed: int, fold: int = 0, folds: int | None = None) -> Split:
         """The data sets' own split or, without one or with `folds`, a seeded draw of patients."""
-        if self._validation and not folds:
-            validation = [item.image for item in self._validation]
+        validation = [item.image for item in self._validation if item.image in self._scorable]
+        if validation and not folds:
             if names := [str(data.root) for data in self.datasets if "val" not in data.splits]:
                 self.say(f"With no val split, all of {list_some(names)} is trained on")
             training = self._without_leaks(self._training, [*validation, *self._tested])
@@ -58,11 +61,39 @@ class Splitter:
         if len(groups) < len(images):
             example = list_some([image.name for image in max(groups, key=len)], 3)
             self.say(f"Keeping {len(groups)} patients' images together, such as {example}")
-        held_out = group_k_fold(groups, folds, seed)[fold] if folds else []
+        scorable = [group for group in groups if self._scorable.intersection(group)]
+        if len(scorable) < (needed if folds else 1):
+            raise UsageError(
+                f"{self._name}: this needs reviewed labels of at least {needed if folds else 1} "
+                f"images or patients that are not in test, and there are {len(scorable)}"
+            )
+        held_out = group_k_fold(scorable, folds, seed)[fold] if folds else []
         apart = {group[0] for group in held_out}
-        rest = [group for group in groups if group[0] not in apart]
-        *trained, validated = group_k_fold(rest, min(_VALIDATION_FOLDS, len(rest)), seed)
-        return Split(*(sorted(chain(*g)) for g in (chain(*trained), validated, held_out)))
+        rest = [group for group in scorable if group[0] not in apart]
+        validated = group_k_fold(rest, min(_VALIDATION_FOLDS, len(rest)), seed)[-1]
+        return Split(
+            sorted(set(images).difference(*validated, *held_out)),
+            *(sorted(self._scorable.intersection(chain(*g))) for g in (validated, held_out)),
+        )
+
+    @cached_property
+    def _scorable(self) -> set[Path]:
+        """The images with reviewed labels or, if there are none, all."""
+        images = {item.image for item in (*self._training, *self._validation)}
+        reviewed = {
+            image
+            for data in self.datasets
+            for image in images
+            if image in data and data.origin_of(image) == "reviewed"
+        }
+        if not reviewed:
+            self.say(
+                "Every label is model-labelled, so the validation score is agreement with that "
+                "model, and not accuracy"
+            )
+        elif reviewed != images:
+            self.say(f"{len(images - reviewed)} model-labelled images are not validated on")
+        return reviewed or images
 
     @cached_property
     def _training(self) -> list[Labelled]:

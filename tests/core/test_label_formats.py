@@ -254,7 +254,8 @@ def test_our_coco_means_the_same_to_pycocotools(mouths, tmp_path, invoke, jaccar
 
 def test_results_come_back_as_a_data_set_to_correct(skin_dataset, tmp_path, invoke, fast, jaccard):
     invoke(segment.app, skin_dataset / "val/images", "--out", tmp_path / "results")
-    items = convert(invoke, tmp_path / "results", tmp_path / "edit", "labelme").labelled(None)
+    target = "labelme", "--tolerance", 0.1
+    items = convert(invoke, tmp_path / "results", tmp_path / "edit", *target).labelled(None)
     assert len(items) == 3
     assert all(jaccard(item.mask(), fast(item.image).mask) > 0.99 for item in items)
     again = invoke(

@@ -15,6 +15,7 @@ from lesion_core.data.checking import check_dataset
 from lesion_core.data.contact_sheet import contact_sheet
 from lesion_core.data.discovery import NoImagesError
 from lesion_core.data.manifest import MANIFEST_FILE, is_manifest, write_manifest
+from lesion_core.data.outlining import has_plain_boxes
 from lesion_core.data.photos import is_contact_sheet
 from lesion_core.errors import ImageError, UsageError
 from lesion_core.io.files import write_atomically
@@ -22,6 +23,7 @@ from lesion_core.io.labels.formats import BOX_FORMATS
 from lesion_core.types.label_map import LESION
 from lesion_edge.runs.folder import read_record
 from lesion_edge.runs.labels import labels_of
+from lesion_edge.segmenter import Segmenter
 
 
 def check(
@@ -97,13 +99,28 @@ def convert(
     ],
     out: Annotated[Path, Option(help="A new folder, for the labels and copies of the images.")],
     boxes: Annotated[bool, Option("--boxes", help="Write boxes in place of outlines.")] = False,
+    tolerance: Annotated[
+        float | None,
+        Option(
+            min=0,
+            max=5,
+            metavar="PERCENT",
+            help="How far a polygon may stray, of its lesion's diagonal.",
+            show_default="0.1, or 0.5 for a model's masks",
+        ),
+    ] = None,
     images: options.Images = None,
     labels: options.Labels = None,
     classes: options.Classes = None,
     keep_classes: options.KeepClasses = False,
     unlabelled: options.Unlabelled = "stop",
 ) -> None:
-    """Write a data set's labels, or a model's outlines, in another format."""
+    """Write a data set's labels, or a model's outlines, in another format.
+
+    With --to masks, the prompt model outlines each box.
+    """
+    if tolerance is not None and not tolerance >= 0:
+        raise BadParameter("--tolerance is a number from 0 to 5")
     if boxes and to == "masks":
         raise BadParameter("masks hold outlines: with --boxes, choose another format")
     boxes, data = boxes or to in BOX_FORMATS, None
@@ -114,14 +131,20 @@ def convert(
     if record and not (data and data.has_labels):
         note("Converting a model's masks")
         results, kept, unusable = labels_of(record)
-        placed = [converting.Placed(*result) for result in results]
+        placed = converting.items_of_results(results)
         kept = kept if len(kept) > 1 else (LESION,)
     else:
         assert data, "a folder with no results and no images was refused"
-        placed, kept = converting.items_of_dataset(data, to, boxes), data.classes
+        placed, kept = converting.items_of_dataset(data, boxes), data.classes
         unusable = [ImageError("it cannot be read", folder) for folder in data.unreadable_folders]
+    outliner = None
+    if to == "masks" and (boxed := sum(has_plain_boxes(entry.item) for entry in placed)):
+        note(f"Outlining the boxes of {boxed} images with prompt: their masks are model-labelled")
+        outliner = Segmenter("prompt", threads=1)
+    fraction = None if tolerance is None else tolerance / 100
+    target = converting.Target(to, boxes, kept, fraction, bool(data and data.has_manifest))
     with progress_bar("Converting", len(placed)) as advance:
-        failures = converting.convert(placed, to, out, boxes, advance, kept)
+        failures = converting.convert(placed, target, out, advance, outliner)
     for failure in unusable + failures:
         note(f"skipped {failure}")
     report(f"{out}: {len(placed) - len(failures)} images, with labels as {to}")

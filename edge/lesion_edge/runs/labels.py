@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesion_core.data import Labelled, MaskFile
+from lesion_core.data.manifest import Origin
 from lesion_core.errors import ImageError, UsageError
 from lesion_core.types.label_map import LesionClass
 from lesion_edge.runs.contents import Content
@@ -16,7 +17,7 @@ from lesion_edge.runs.sources import Source
 
 
 class ResultLabels(NamedTuple):
-    placed: list[tuple[Labelled, Path]]  # each with its path below the folder of all the images
+    placed: list[tuple[Labelled, Path, Origin]]  # with paths below the folder of all the images
     classes: tuple[LesionClass, ...]
     failures: list[ImageError]
 
@@ -36,7 +37,9 @@ def labels_of(record: Record) -> ResultLabels:
         content = Content.of(image := Path(entry.row.image), entry.content)
         if content.is_same(entry.content):
             item = Labelled(image, MaskFile(mask, encoding=encoding))
-            labels.placed.append((item, image.relative_to(root)))
+            # A given box says where the lesion is, but its border is still the model's.
+            origin: Origin = "reviewed" if record.edit_of(entry) else "model-labelled"
+            labels.placed.append((item, image.relative_to(root), origin))
         else:
             fault = "has changed" if content.digest else "was moved or removed"
             advice = "run lesion-segment --resume on the images as they are now"

@@ -5,10 +5,11 @@ import math
 import cv2
 import numpy as np
 
+from lesion_core.io.labels.simplification import simplify_ring
 from lesion_core.types.geometry import Box
 
-# How far a polygon may stray from its mask, to have few enough points to edit by hand.
-_TOLERANCE_PX, _TOLERANCE_FRACTION = 0.45, 0.001
+# Of any tolerance: a pixel's corners are no part of the border that it samples.
+_TOLERANCE_PX = 0.45
 
 
 def fill_polygon(points: np.ndarray, window: Box) -> np.ndarray:
@@ -27,10 +28,11 @@ def fill_polygon(points: np.ndarray, window: Box) -> np.ndarray:
     return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
 
 
-def trace_polygon(region: np.ndarray) -> np.ndarray:
-    """One connected region's border. A hole is joined to it by a cut of no width.
+def trace_polygon(region: np.ndarray, tolerance: float) -> np.ndarray:
+    """One connected region's border, within half a pixel plus this fraction of its diagonal.
 
-    Every format can store such a polygon, and every tool fills it with the hole left open.
+    A hole is joined to it by a cut of no width. Every format can store such a polygon, and every
+    tool fills it with the hole left open.
     """
     # Contours run through pixel centres. On finer pixels, those lie close to the true border.
     zoom = 4 if region.size < 500**2 else 2 if region.size < 2000**2 else 1
@@ -38,11 +40,13 @@ def trace_polygon(region: np.ndarray) -> np.ndarray:
         region.astype(np.uint8), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST
     )
     contours, _ = cv2.findContours(fine, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    tolerance = zoom * (_TOLERANCE_PX + _TOLERANCE_FRACTION * math.hypot(*region.shape))
+    distance = _TOLERANCE_PX + tolerance * math.hypot(*region.shape)
     rings = []
     for contour in sorted(contours, key=cv2.contourArea, reverse=True):
-        simple = cv2.approxPolyDP(contour, tolerance, True)
-        rings.append(((simple if len(simple) > 3 else contour)[:, 0] + 0.5) / zoom)
+        border = (contour[:, 0] + 0.5) / zoom
+        # A speck or a hole that is thinner than the tolerance still has to enclose its pixels.
+        simple = (simplify_ring(border, allowed) for allowed in (distance, _TOLERANCE_PX))
+        rings.append(next((ring for ring in simple if len(ring) > 3), border))
     polygon = rings[0]
     for hole in rings[1:]:
         gaps = np.linalg.norm(polygon[:, None] - hole, axis=2)
