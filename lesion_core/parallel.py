@@ -15,6 +15,10 @@ _Result = TypeVar("_Result")
 _MAX_WORKERS = 8  # each may hold a full-size photo
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def each_image(
     work: Callable[[_Item], _Result], items: Iterable[_Item], ahead: int = 4
 ) -> Iterator[tuple[_Item, _Result | ImageError]]:
@@ -30,8 +34,7 @@ def each_image(
         except ImageError as error:
             return item, error
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers, opencv_threads = min(cores or 1, _MAX_WORKERS), cv2.getNumThreads()
+    workers, opencv_threads = min(usable_cores(), _MAX_WORKERS), cv2.getNumThreads()
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[tuple[_Item, _Result | ImageError]]] = deque()
     cv2.setNumThreads(1)

@@ -86,4 +86,4 @@ def test_a_full_disk_in_training_is_named_and_the_run_resumes(skin_dataset, tmp_
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert (result.exit_code, message in result.stderr) == (1, True)
         assert list(tmp_path.rglob(".*")) == []
-    assert invoke(train.app, *arguments).exit_code == 0
+    assert invoke(train.app, *arguments, "--no-export").exit_code == 0

@@ -1,6 +1,7 @@
 """The one training loop. It knows a network only by its loss, and its pipeline."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
@@ -16,6 +17,7 @@ from torch.utils.data import DataLoader
 from lesion_core.errors import LesionError
 from lesion_core.io.files import write_atomically
 from lesion_core.nets.base import Batch, Network, Targets
+from lesion_core.parallel import usable_cores
 from lesion_core.spec.migrations import optimizer_from_version_1, weights_from_version_1
 from lesion_core.spec.model import ModelSpec
 from lesion_core.training.depthwise import run_depthwise_in_floats
@@ -89,7 +91,7 @@ class Trainer:
         steps = range(self.steps_done, self.total_steps)
         # On a CPU, loader processes would only take cores from the network.
         on_cpu = self.accelerator.device.type == "cpu"
-        workers = 0 if on_cpu else min(_MAX_LOADER_PROCESSES, torch.get_num_threads())
+        workers = 0 if on_cpu else loader_processes()
         loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
         batches = zip(steps, loader, strict=True)
         while len(self.history) < self.recipe.epochs:
@@ -176,6 +178,12 @@ class Trainer:
         save_weights(self.best_weights, self.folder)
         self.spec.model_copy(update={"scores": scores}).write(self.folder)
         write_history(self.history, self.folder)
+
+
+def loader_processes() -> int:
+    """This device's part of the cores. Under torchrun, torch's own thread count is 1."""
+    devices = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(1, min(_MAX_LOADER_PROCESSES, usable_cores() // devices - 1))
 
 
 def _optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:

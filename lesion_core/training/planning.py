@@ -31,7 +31,7 @@ class Planner:
     datasets: Sequence[Dataset]
     method: str | None
     preset: str | None
-    start_from: str | None
+    start_from: str | Path | None
     overrides: dict[str, Any]
     folds: int | None
     say: Callable[[str], None]

@@ -115,7 +115,8 @@ class AugmentedBatches(Dataset[list[Tensor]]):
 
     @property
     def batch_size(self) -> int:
-        return -(-self.recipe.batch_size // self.processes)
+        """Of this process. Batch normalisation of pooled features needs two images."""
+        return max(2, -(-self.recipe.batch_size // self.processes))
 
     @property
     def views(self) -> int:

@@ -3,11 +3,13 @@
 import logging
 import shutil
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import set_seed
+from accelerate.utils import InitProcessGroupKwargs, set_seed
 
 from lesion_core.console import note, progress_bar
 from lesion_core.data import Dataset
@@ -26,18 +28,20 @@ from lesion_core.training.targets import target_of
 from lesion_core.training.weights import load_network, start_from
 
 _SAMPLES_FOLDER = ".samples"
+_PREPARING = timedelta(days=1)  # the other processes wait while the first decodes every image
 
 
 def make_accelerator() -> Accelerator:
     """A GPU if there is one, and mixed precision wherever the hardware computes it natively."""
+    make = partial(Accelerator, kwargs_handlers=[InitProcessGroupKwargs(timeout=_PREPARING)])
     if torch.cuda.is_available():
         torch.backends.cudnn.benchmark = True
         native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return Accelerator(mixed_precision="bf16" if native else "fp16")
+        return make(mixed_precision="bf16" if native else "fp16")
     if torch.backends.mps.is_available():
-        return Accelerator()
+        return make()
     native = torch.cpu.get_capabilities().get("avx512_bf16")
-    return Accelerator(cpu=True, mixed_precision="bf16" if native else "no")
+    return make(cpu=True, mixed_precision="bf16" if native else "no")
 
 
 def train(plan: Plan, datasets: Sequence[Dataset], folder: Path, accelerator: Accelerator) -> Epoch:

@@ -79,7 +79,10 @@ def test_a_detector_refuses_a_crowd(write, tmp_path, invoke):
 def fine_tune(invoke, tmp_path):
     def run(data, *options):
         for app, arguments in (
-            (train.app, (data, "--out", tmp_path / "run", "--batch-size", 4, *options)),
+            (
+                train.app,
+                (data, "--out", tmp_path / "run", "--batch-size", 4, "--no-export", *options),
+            ),
             (export.app, (tmp_path / "run",)),
         ):
             result = invoke(app, *arguments)

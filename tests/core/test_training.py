@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+import lesion_core
 from lesion_core.commands.train import app
 from lesion_core.data import Dataset
 from lesion_core.errors import UsageError
 from lesion_core.io.images import read_rgb
 from lesion_core.spec.model import ModelSpec
 from lesion_core.synthetic import dermoscopy, oral, write_dataset
+from lesion_core.training import loop
 from lesion_core.training.methods import METHODS
 from lesion_core.training.planning import Planner
 from lesion_core.training.targets import target_of
@@ -19,7 +21,7 @@ from lesion_core.types.masks import lesion_boxes, mask_box
 from lesion_edge import Segmenter
 from lesion_export import command as export
 
-SMALL = ("--size", "96x64", "--batch-size", 4)
+SMALL = ("--size", "96x64", "--batch-size", 4, "--no-export")
 
 
 def weights(run):
@@ -76,8 +78,15 @@ def test_a_killed_run_resumes_to_the_same_weights(skin_dataset, tmp_path, launch
     assert weights(tmp_path / "killed") == weights(tmp_path / "whole")
 
 
+def test_devices_share_the_cores_for_loading(monkeypatch):
+    monkeypatch.setattr(loop, "usable_cores", lambda: 16)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
+    assert loop.loader_processes() == 3
+
+
 @pytest.mark.slow
-def test_two_processes_under_torchrun(skin_dataset, tmp_path, launch):
+@pytest.mark.parametrize("start", [("--from", "full"), ("--method", "deeplabv3plus")])
+def test_two_processes_under_torchrun(skin_dataset, tmp_path, launch, start):
     cluster = (
         "--nproc-per-node",
         2,
@@ -86,7 +95,7 @@ def test_two_processes_under_torchrun(skin_dataset, tmp_path, launch):
         "-m",
         "lesion_core.commands.train",
     )
-    options = ("--out", tmp_path, "--from", "full", "--epochs", 2, *SMALL)
+    options = ("--out", tmp_path, *start, "--epochs", 2, *SMALL, "--batch-size", 2)
     with launch("torchrun", *cluster, skin_dataset, *options) as process:
         output, _ = process.communicate(timeout=300)
     assert process.returncode == 0, output
@@ -102,6 +111,32 @@ def test_fine_tuning_relearns_the_post_processing(tmp_path, train):
     )
     assert not spec.post_processing.fill_holes
     assert spec.training_data.fine_tuned_from == "fast"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["fast", "prompt"])
+def test_the_function_gives_a_model_that_is_ready_to_use(skin_dataset, tmp_path, jaccard, model):
+    run = lesion_core.train(str(skin_dataset), out=str(tmp_path), start_from=model, epochs=1)
+    image, mask = dermoscopy(3)
+    assert (
+        jaccard(Segmenter(run)(image, mask_box(mask) if model == "prompt" else None).mask, mask)
+        > 0.8
+    )
+    assert type(lesion_core.load_network(run)) is type(lesion_core.load_network(model))
+
+
+def test_fast_takes_boxes_as_the_prompt_models_masks(tmp_path, save, jaccard):
+    masks = [dermoscopy(seed)[1] for seed in range(3)]
+    for seed in range(3):
+        save(tmp_path / f"{seed}.png", dermoscopy(seed)[0])
+    rows = (f"{seed}.png,{mask_box(mask)}\n" for seed, mask in enumerate(masks))
+    (tmp_path / "boxes.csv").write_text("image,x,y,width,height\n" + "".join(rows))
+    plan = planned(tmp_path, tmp_path)
+    item = plan.items([Dataset(tmp_path)], "training")[0]
+    image = read_rgb(item.image)
+    made = target_of(METHODS[plan.method], plan.classes)(item, image, image.size).mask > 127
+    assert jaccard(made, Segmenter("prompt")(item.image, item.boxes()).mask) > 0.99
+    assert jaccard(made, masks[int(item.image.stem)]) > 0.85
 
 
 @pytest.mark.slow
@@ -139,6 +174,7 @@ def test_no_mask_pixel_reaches_a_weak_method(skin_dataset, tmp_path, train, save
         (("--attention", "stages"), "applies to full and weak"),
         (("--without", "ca"), "applies to dsca"),
         (("--fold", "2"), "needs --folds"),
+        (("--epochs", "0"), "--epochs is from 1"),
         (("--folds", "12"), "at least 12"),
         (("--size", "100x100"), "multiples of 32"),
     ],

@@ -134,7 +134,9 @@ def test_other_networks_train_export_match_and_build(
     monkeypatch.setattr(network, "start_from_coco", lambda _: None)  # a 170 MB download
     data = shutil.copytree(skin_dataset / "val", tmp_path / "data")
     run, out = tmp_path / "run", tmp_path / "out"
-    result = invoke(train.app, data, "--out", run, "--size", 128, "--epochs", 1, *options)
+    result = invoke(
+        train.app, data, "--out", run, "--size", 128, "--epochs", 1, "--no-export", *options
+    )
     assert result.exit_code == 0, result.output
     # One step cannot teach a network to find a lesion, and without one nothing is compared.
     state = load_network(run).state_dict()
