@@ -28,13 +28,19 @@ _INT8_OPTIONS = {
 }
 
 
-def folded(graph: bytes, weights: bytes) -> onnx.ModelProto:
-    """A graph that holds its own weights, with its batch norms folded into them."""
+def with_weights(graph: bytes, weights: bytes) -> onnx.ModelProto:
+    """A graph that holds its own weights."""
     model = onnx.load_from_string(graph)
     stored = half_weights(weights)
     for tensor in model.graph.initializer:
         if tensor.name in stored:
             tensor.CopyFrom(onnx.numpy_helper.from_array(stored[tensor.name].values, tensor.name))
+    return model
+
+
+def folded(graph: bytes, weights: bytes) -> onnx.ModelProto:
+    """A graph that holds its own weights, with its batch norms folded into them."""
+    model = with_weights(graph, weights)
     with TemporaryDirectory() as temporary:
         options = session_options()
         # The basic level uses standard operators only.

@@ -102,7 +102,7 @@ def compare(
         name: _Lockstep(originals[name], exported[name], len(images) // 4) for name in originals
     }
     with_lesions = sum(bool(result.regions) for result in segment_all(spec, graphs, images))
-    _require_lesions(with_lesions, images)
+    require_lesions(with_lesions, images)
     return Agreement(len(images), with_lesions, max(g.largest_difference for g in graphs.values()))
 
 
@@ -119,7 +119,7 @@ def try_against_fp32(
         with_lesions += bool(expected.regions)
         if expected.regions or actual.regions:
             dice.append(Counts.of(actual.mask, expected.mask).ratios()["dice"])
-    _require_lesions(with_lesions, images)
+    require_lesions(with_lesions, images)
     if mean(dice) < _MIN_MEAN_DICE[precision]:
         raise ExportMismatchError(
             f"its {precision} masks agree with FP32's to a mean Dice of only {mean(dice):.3f}, "
@@ -141,7 +141,7 @@ def segment_all(
             raise ExportMismatchError(f"on {image}, {error}; nothing was exported") from None
 
 
-def _require_lesions(found: int, images: Sequence[Path]) -> None:
+def require_lesions(found: int, images: Sequence[Path]) -> None:
     """Two graphs that both find nothing agree, however broken one of them is."""
     if not found:
         raise LesionError(

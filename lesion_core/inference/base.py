@@ -20,8 +20,8 @@ from lesion_core.types.image import RgbImage
 from lesion_core.types.prompt import Prompt
 from lesion_core.types.segmentation import Region, Segmentation
 
-_MAX_ZOOMS = 8  # each is another run of the network
-_ZOOMED_SIDE = 0.25  # of the closer view
+MAX_ZOOMS = 8  # each is another run of the network
+ZOOMED_SIDE = 0.25  # of the closer view
 
 
 class Graph(Protocol):
@@ -116,8 +116,8 @@ class Pipeline(ABC):
         covers, kept, zooms = findings.view.covers, list[Candidate](), 0
         for candidate in sorted(findings.candidates, key=lambda c: -c.region.area):
             box, closer = candidate.region.box, [candidate]
-            if max(box[2:]) < zoom_below * max(covers[2:]) and zooms < _MAX_ZOOMS:
-                window, zooms = viewer.image.square_around(box, 1 / _ZOOMED_SIDE), zooms + 1
+            if max(box[2:]) < zoom_below * max(covers[2:]) and zooms < MAX_ZOOMS:
+                window, zooms = viewer.image.square_around(box, 1 / ZOOMED_SIDE), zooms + 1
                 view = viewer.of(window.within(covers))
                 found = self._find(viewer, view).candidates
                 closer = [c for c in found if _overlap(c.region, candidate.region)] or closer

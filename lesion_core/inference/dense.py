@@ -19,15 +19,15 @@ from lesion_core.types.prompt import Prompt
 # Skin shown on each side of a given box, as a fraction of the box.
 _CONTEXT = 0.3
 # No network is trained on a covered lens, and a black frame looks like one large lesion.
-_BLANK_LEVELS = 1.5
-_SURE = 10
-_CLEAR, _AS_GOOD = 0.0, 0.5  # in logits of the predicted IoU
+BLANK_LEVELS = 1.5
+SURE = 10
+CLEAR, AS_GOOD = 0.0, 0.5  # in logits of the predicted IoU
 
 
 class _Prediction(NamedTuple):
     logits: np.ndarray
     classes: np.ndarray | None = None  # a plane of logits for each
-    presence: float = _SURE
+    presence: float = SURE
     region_scores: np.ndarray | None = None  # coarse planes: a region's presence, and its IoU
 
 
@@ -76,7 +76,7 @@ class DensePipeline(Pipeline):
         for part, evidence in found:
             presence = min(prediction.presence, evidence.get("region_presence", math.inf))
             # The best region may be faint. Beside it, a further one must be clear, or as good.
-            is_clear = evidence.get("iou", math.inf) >= min(_CLEAR, best - _AS_GOOD)
+            is_clear = evidence.get("iou", math.inf) >= min(CLEAR, best - AS_GOOD)
             if (
                 presence > threshold
                 and is_clear
@@ -97,11 +97,11 @@ class DensePipeline(Pipeline):
 
     def _run(self, pixels: np.ndarray) -> _Prediction:
         outputs, size = self._by_role["image"](image=pixels[None]), self.spec.input_size
-        presence = outputs["presence"].item() if "presence" in outputs else _SURE
+        presence = outputs["presence"].item() if "presence" in outputs else SURE
         classes, scores = outputs.get("classes"), outputs.get("region_scores")
         return _Prediction(
             upsampled(outputs["logits"][0, 0], size),
             None if classes is None else np.stack([upsampled(plane, size) for plane in classes[0]]),
-            -_SURE if cv2.meanStdDev(pixels)[1].max() < _BLANK_LEVELS else presence,
+            -SURE if cv2.meanStdDev(pixels)[1].max() < BLANK_LEVELS else presence,
             None if scores is None else scores[0],
         )

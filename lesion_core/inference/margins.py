@@ -5,11 +5,11 @@ import numpy as np
 
 from lesion_core.types.geometry import Box, Size
 
-_FLAT_DEVIATION, _TOLERANCE = 3, 10  # in levels of 255
-_BLACK, _WARM = 24, 12
-_TEXT = np.ones((5, 5), np.uint8)  # thinner marks are captions
-_MINOR = 0.15  # of the largest area: logos and buttons
-_STRAIGHT = 0.75
+FLAT_DEVIATION, TOLERANCE = 3, 10  # in levels of 255
+BLACK, WARM = 24, 12
+TEXT = np.ones((5, 5), np.uint8)  # thinner marks are captions
+MINOR = 0.15  # of the largest area: logos and buttons
+STRAIGHT = 0.75
 
 
 def content_box(pixels: np.ndarray) -> Box:
@@ -18,10 +18,10 @@ def content_box(pixels: np.ndarray) -> Box:
     colours = [colour for edge in _edges(pixels) if (colour := _margin_colour(edge)) is not None]
     if not colours:
         return frame
-    blank = np.any([cv2.inRange(pixels, c - _TOLERANCE, c + _TOLERANCE) for c in colours], axis=0)
-    content = cv2.morphologyEx((~blank).view(np.uint8), cv2.MORPH_OPEN, _TEXT)
+    blank = np.any([cv2.inRange(pixels, c - TOLERANCE, c + TOLERANCE) for c in colours], axis=0)
+    content = cv2.morphologyEx((~blank).view(np.uint8), cv2.MORPH_OPEN, TEXT)
     _, _, stats, _ = cv2.connectedComponentsWithStats(content)
-    parts = stats[1:][stats[1:, 4] > _MINOR * stats[1:, 4].max(initial=0)]
+    parts = stats[1:][stats[1:, 4] > MINOR * stats[1:, 4].max(initial=0)]
     if not len(parts):
         return frame
     corners = [*parts[:, :2].min(0).tolist(), *(parts[:, :2] + parts[:, 2:4]).max(0).tolist()]
@@ -30,11 +30,11 @@ def content_box(pixels: np.ndarray) -> Box:
     if inner.is_empty:
         return frame
     # Overexposed skin is flat too, but ends raggedly. A round field of view lies in black.
-    is_black = all(colour.max() < _BLACK for colour in colours)
+    is_black = all(colour.max() < BLACK for colour in colours)
     sides = zip(corners, frame.corners, inner.corners, _edges(content[inner.slices]), strict=True)
     return Box.from_corners(
         *(
-            inside if own != outer and (is_black or edge.mean() > _STRAIGHT) else outer
+            inside if own != outer and (is_black or edge.mean() > STRAIGHT) else outer
             for own, outer, inside, edge in sides
         )
     )
@@ -49,4 +49,4 @@ def _margin_colour(edge: np.ndarray) -> np.ndarray | None:
     """None if it is not flat, or if it is warm, since that could be drawn skin."""
     colour, deviation = cv2.meanStdDev(edge)
     red, _, blue = colour.ravel()
-    return colour.ravel() if deviation.max() < _FLAT_DEVIATION and red - blue < _WARM else None
+    return colour.ravel() if deviation.max() < FLAT_DEVIATION and red - blue < WARM else None

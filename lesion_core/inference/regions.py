@@ -16,7 +16,7 @@ from lesion_core.types.segmentation import Region
 _LOGITS_PER_PIXEL = 4
 _BAND_PIXELS = 200_000
 _SMOOTHING = 0.4  # a Gaussian's sigma, in cells of the coarse grid
-_MINOR_CLASS = 0.01  # of a region
+MINOR_CLASS = 0.01  # of a region
 
 
 class ClassLogits(NamedTuple):
@@ -82,7 +82,7 @@ def split_by_class(
     window = region.box.mapped(covers, Size.of(logits.shape[1:]).frame)
     winners = _argmax(logits, range(len(logits)), window, size)
     areas = np.bincount(winners[region.mask])
-    if len(major := np.flatnonzero(areas > _MINOR_CLASS * areas.max())) < np.count_nonzero(areas):
+    if len(major := np.flatnonzero(areas > MINOR_CLASS * areas.max())) < np.count_nonzero(areas):
         winners = _argmax(logits, major.tolist(), window, size)
     parts = ((classes[index], region.mask & (winners == index)) for index in major.tolist())
     return [

@@ -8,7 +8,7 @@ import numpy as np
 
 from lesion_core.types.geometry import Box, Size
 
-_OVERLAP = 0.25
+OVERLAP = 0.25
 
 
 def pad_to(pixels: np.ndarray, size: Size) -> np.ndarray:
@@ -21,10 +21,9 @@ def pad_to(pixels: np.ndarray, size: Size) -> np.ndarray:
 def blend_tiles(
     pixels: np.ndarray, tile: Size, run: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Planes of logits for all of `pixels`. A tile counts least at its rim, where it saw least."""
+    """Planes of logits for all of `pixels`."""
     padded = pad_to(pixels, tile)
-    ramps = (np.hanning(side + 2)[1:-1].astype(np.float32) for side in tile[::-1])
-    weight = np.outer(*ramps)
+    weight = tile_weights(tile)
     total, weights = None, np.zeros(padded.shape[:2], np.float32)
     for x, y in product(*map(_starts, Size.of(padded.shape), tile)):
         rows, columns = Box(x, y, *tile).slices
@@ -38,6 +37,11 @@ def blend_tiles(
     return np.ascontiguousarray(total[:, : pixels.shape[0], : pixels.shape[1]])
 
 
+def tile_weights(tile: Size) -> np.ndarray:
+    """A tile counts least at its rim, where it saw least."""
+    return np.outer(*(np.hanning(side + 2)[1:-1].astype(np.float32) for side in tile[::-1]))
+
+
 def _starts(length: int, tile: int) -> list[int]:
-    count = 1 + math.ceil((length - tile) / (tile * (1 - _OVERLAP)))
+    count = 1 + math.ceil((length - tile) / (tile * (1 - OVERLAP)))
     return np.linspace(0, length - tile, count).round().astype(int).tolist()

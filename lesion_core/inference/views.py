@@ -13,7 +13,7 @@ from lesion_core.types.image import RgbImage, resize
 # Decodes a reduced image again, to at least the given size.
 Sharper = Callable[[Size], RgbImage]
 
-_MARGIN_PASSES = 3  # a page's margins may hold a viewer's bars
+MARGIN_PASSES = 3  # a page's margins may hold a viewer's bars
 _MAX_ENLARGEMENT = 1.5
 
 
@@ -36,7 +36,7 @@ class Viewer:
 
     def without_margins(self) -> View:
         view = self.whole()
-        for _ in range(_MARGIN_PASSES):
+        for _ in range(MARGIN_PASSES):
             if (content := content_box(view.pixels)) == self.size.frame:
                 break
             view = self.of(content.mapped(self.size.frame, view.covers))
