@@ -22,6 +22,8 @@ def export(
     precision: Precision | None = None,
     trt: bool = False,
     images: str | Path | None = None,
+    standalone: str | Path | None = None,
+    web: str | Path | None = None,
 ) -> Path:
     """Compile a run, a model folder or a bundled model, and return the folder that holds it.
 
@@ -29,6 +31,11 @@ def export(
     """
     precision = precision or ("fp16" if trt else "fp32")
     check_choice("precision", precision, PRECISIONS)
+    if standalone or web:
+        if out or trt or precision != "fp32":
+            raise UsageError("--standalone and --web do not go with --out, --precision or --trt")
+        paths = (Path(path) if path else None for path in (standalone, web, images))
+        return _export_portable(model, *paths)
     device = find_device() if trt else None
     source, out = find_model(model), Path(out) if out else None
     # A run may be exported in place while it trains.
@@ -80,6 +87,20 @@ def _export(
         note(f"Building {label} for {device.gpu}; this can take minutes")
         trial = export_engines(ModelFiles.open(folder), precision, device, checks)
         report(f"{label}, {precision} on TensorRT: {trial}")
+
+
+def _export_portable(
+    model: str | Path, file: Path | None, page: Path | None, images: Path | None
+) -> Path:
+    with needs_extra("export"):
+        from lesion_export.portable import check_portable, export_portable
+
+    spec = ModelSpec.read(source := find_model(model))
+    check_portable(spec, file, page)
+    if not spec.graphs:
+        export(model, images=images)
+    export_portable(ModelFiles.open(source), file, page, images_to_check(source, images))
+    return source
 
 
 def _check_destination(source: Path, out: Path) -> None:

@@ -40,14 +40,27 @@ def app(
             file_okay=False,
         ),
     ] = None,
+    standalone: Annotated[
+        Path | None,
+        Option(help="Write one ONNX file, from an image of any size to its mask.", dir_okay=False),
+    ] = None,
+    web: Annotated[
+        Path | None,
+        Option(help="Write a static page that runs on the visitor's own device.", file_okay=False),
+    ] = None,
 ) -> None:
     """Compile a model to static ONNX, or to TensorRT. What fails its check is not kept."""
-    if not model and (out or (precision in (None, "fp32") and not trt)):
+    if not model and (out or standalone or web or (precision in (None, "fp32") and not trt)):
         raise BadParameter("name the model to export")
     for name in [model] if model else bundled_models():
-        export(name, out, precision=precision, trt=trt, images=images)
+        export(
+            name, out, precision=precision, trt=trt, images=images, standalone=standalone, web=web
+        )
     chosen = f" --model {shlex.quote(str(out or model))}" if model else ""
-    note(f"Next: lesion-segment IMAGES{chosen}")
+    if web:
+        note(f"Next: python -m http.server --bind 127.0.0.1 --directory {shlex.quote(str(web))}")
+    elif not standalone:
+        note(f"Next: lesion-segment IMAGES{chosen}")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,12 @@ _MIN_MEAN_JACCARD = 0.9
 
 
 def check_model(spec: ModelSpec) -> None:
-    """Refuse a model that is more, or takes more, than such a file can."""
+    """Refuse a model that such a file cannot hold."""
+    if spec.needs_prompt:
+        raise UsageError(
+            f"{spec.method} needs a box or a click, and a standalone file or page takes an image "
+            "alone: choose a dense model, such as fast or dsca"
+        )
     if spec.pipeline != "dense":
         raise UsageError(
             f"{spec.method} is a detector, and a standalone file or page holds a dense model, "

@@ -44,7 +44,11 @@ class PipelineGraph:
     network: onnx.GraphProto
 
     def __call__(self, image: Tensor) -> Tensor:
-        size, rules, covers = self.spec.input_size, self.spec.post_processing, Window.of(image.shape)
+        size, rules, covers = (
+            self.spec.input_size,
+            self.spec.post_processing,
+            Window.of(image.shape),
+        )
         if scale := self.spec.tile_scale:
             shape = op("Max", op("Round", covers.extent * float(scale)), 1.0).astype(np.int64)
             prediction = predict_tiles(self.network, size, crop(image, covers, shape))
@@ -84,9 +88,14 @@ class PipelineGraph:
 
         def zoom(rank: Tensor, mask: Tensor, is_unconfirmed: Tensor) -> tuple[object, ...]:
             label = order[rank]
-            centre, reach = (boxes.start + boxes.stop)[label] / 2.0, longest[label] / ZOOMED_SIDE / 2.0
+            centre, reach = (
+                (boxes.start + boxes.stop)[label] / 2.0,
+                longest[label] / ZOOMED_SIDE / 2.0,
+            )
             covers = Window(centre - reach, centre + reach).snapped().within(first.covers)
-            closer = self._find(predict(self.network, size, crop(image, covers, size[::-1])), covers)
+            closer = self._find(
+                predict(self.network, size, crop(image, covers, size[::-1])), covers
+            )
 
             def overlaps(plane: Tensor, window: Window) -> Tensor:
                 return closer.parts.means(nearest(plane, window, closer.parts.labels.shape)) > 0.0

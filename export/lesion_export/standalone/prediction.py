@@ -12,8 +12,17 @@ from lesion_core.inference.regions import upsampled
 from lesion_core.inference.tiling import OVERLAP, tile_weights
 from lesion_core.types.geometry import Size
 from lesion_export.standalone.margins import colour_and_deviation
-from lesion_export.standalone.tracing import Tensor, arange, full, inline, loop, op, tensor, vector
-from lesion_export.standalone.tracing import where
+from lesion_export.standalone.tracing import (
+    Tensor,
+    arange,
+    full,
+    inline,
+    loop,
+    op,
+    tensor,
+    vector,
+    where,
+)
 
 
 class Prediction(NamedTuple):
@@ -68,7 +77,9 @@ def predict_tiles(network: onnx.GraphProto, size: Size, pixels: Tensor) -> Predi
         logits, classes, presence, _ = predict(network, size, view)
         # Blended, the plane of ones is the sum of the weights.
         stack = [np.ones((1, *tile)), op("Min", logits, presence).unsqueeze(0)]
-        weighted = op("Concat", *stack, *([classes] if classes else []), axis=0) * tile_weights(size)
+        weighted = op("Concat", *stack, *([classes] if classes else []), axis=0) * tile_weights(
+            size
+        )
         return True, weighted.transpose(1, 2, 0), lines[0].unsqueeze(1) * padded[1] + lines[1]
 
     tiles, places = loop(run, times=counts[0] * counts[1])
