@@ -10,7 +10,7 @@ import numpy as np
 from lesion_core.io.images import ImageSource, decode
 from lesion_core.io.labels.masks import class_colour
 from lesion_core.types.geometry import Size
-from lesion_core.types.image import resize
+from lesion_core.types.image import Image, resize
 from lesion_core.types.label_map import LESION
 from lesion_core.types.segmentation import Segmentation
 
@@ -18,6 +18,7 @@ from lesion_core.types.segmentation import Segmentation
 _SHADOW = (10, 20, 40)
 _FRACTION_BITS = 4
 _CLASS_OPACITY = 0.25
+_MAX_SAVED_PIXELS = 65e6
 # Okabe and Ito's, which differ for colour-blind people too.
 MISSED_COLOUR, EXTRA_COLOUR, SHARED_COLOUR = (0, 114, 178), (230, 159, 0), (255, 255, 255)
 CONFUSED_COLOUR = (204, 121, 167)
@@ -32,7 +33,23 @@ def draw_overlay(image: ImageSource, result: Segmentation) -> np.ndarray:
     pixels = decoded.rgb().pixels
     size = decoded.scale.undistorted(Size.of(pixels.shape))
     canvas = pixels.copy() if size == Size.of(pixels.shape) else resize(pixels, size)
-    has_classes, outlines = len(result.classes) > 1, {}
+    draw_outlines(canvas, result)
+    return canvas
+
+
+def saved_overlay(image: ImageSource, result: Segmentation) -> bytes:
+    """The overlay as a JPEG. A huge photo is halved, and a JPEG is then never decoded whole."""
+    if result.size.frame.area > _MAX_SAVED_PIXELS:
+        half = Size(*(max(1, side // 2) for side in result.size))
+        image = decode(image, half)
+        if Size.of(image.values.shape) == image.size:
+            image = Image(image.rgb().resized(half), image.size, scale=image.scale)
+    return encode_jpeg(draw_overlay(image, result))
+
+
+def draw_outlines(canvas: np.ndarray, result: Segmentation) -> None:
+    """In place, on the whole image as RGB of any size."""
+    size, has_classes, outlines = Size.of(canvas.shape), len(result.classes) > 1, {}
     for value in sorted({region.lesion_class.value for region in result.regions}):
         own = replace(result, regions=[r for r in result.regions if r.lesion_class.value == value])
         colour = class_colour(value if has_classes else LESION.value)
@@ -41,18 +58,15 @@ def draw_overlay(image: ImageSource, result: Segmentation) -> np.ndarray:
             for points in trace_outlines(own, size)
         ]
         if has_classes:  # neighbours share a border, which alone would not say which is which
-            tint(
-                canvas,
-                _resized_mask(result.label_map.classes == value, size),
-                colour,
-                _CLASS_OPACITY,
+            classes = cv2.resize(
+                result.label_map.classes, size, interpolation=cv2.INTER_NEAREST_EXACT
             )
+            tint(canvas, classes == value, colour, _CLASS_OPACITY)
     width = max(1, round(max(size) / 500))
     strokes = [(_SHADOW, 2 * width, lines) for lines in outlines.values()]
     strokes += [(colour, width, lines) for colour, lines in outlines.items()]
     for colour, thickness, lines in strokes:
         cv2.polylines(canvas, lines, True, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
-    return canvas
 
 
 def trace_outlines(result: Segmentation, size: Size | None = None) -> list[np.ndarray]:

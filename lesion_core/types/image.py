@@ -14,6 +14,8 @@ from lesion_core.types.geometry import Box, Size
 from lesion_core.types.intensity import Window, on_black, to_8_bits
 from lesion_core.types.scale import Scale
 
+_SLOW_BY_AREA = 10**6  # values
+
 
 class Header(NamedTuple):
     size: Size  # upright
@@ -115,4 +117,8 @@ def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
     # OpenCV halves an image many times faster than it shrinks one by any other factor.
     while pixels.shape[1] >= 3 * size.width and pixels.shape[0] >= 3 * size.height:
         pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    # At these factors, linear interpolation to twice the size passes over few pixels.
+    factors = np.divide(Size.of(pixels.shape), size)
+    if pixels.size > _SLOW_BY_AREA and 2 <= min(factors) <= max(factors) <= 5:
+        pixels = cv2.resize(pixels, size.scaled(2), interpolation=cv2.INTER_LINEAR)
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)

@@ -38,8 +38,8 @@ network (uint8[1,96,128,3] image)
     floats = Cast<to=1>(image)
     planes = Transpose<perm=[0,3,1,2]>(floats)
     small = AveragePool<kernel_shape=[2,2], strides=[2,2]>(planes)
-    weights = Constant<value=float[5,3,1,1] {-0.1,0,0, 0,-0.1,0, 0,0.1,0, 0,0,0, 0,0,-0.1}>()
-    biases = Constant<value=float[5] {14, 10, -10, 5, 13}>()
+    weights = Constant<value=float[5,3,1,1] {-0.1,0,0, 0.08,-0.1,0, -0.08,0.1,0, 0,0,0, 0,0,-0.1}>()
+    biases = Constant<value=float[5] {14, 5, -5, 5, 13}>()
     maps = Conv(small, weights, biases)
     sizes = Constant<value=int64[3] {1, 2, 2}>()
     logits, classes, region_scores = Split<axis=1>(maps, sizes)
@@ -85,9 +85,10 @@ SCENES = {
     "one pixel": (np.zeros((1, 1, 3), np.uint8), 0),
     "smaller than the input": (photo((30, 25, 18, BROWN), size=(70, 51)), 1),
     "large and upright": (photo((900, 400, 333, BROWN), size=(1501, 2003)), 1),
+    "a speck of another class": (photo((320, 240, 200, BROWN), (300, 240, 12, GREEN)), 1),
     "a ring": (photo((300, 240, 150, BROWN), (300, 240, 60, SKIN)), 1),
     "in a corner": (photo((620, 470, 120, BROWN)), 1),
-    "small": (photo((1100, 50, 17, BROWN), (300, 700, 21, GREEN), size=(1200, 900)), 2),
+    "small": (photo((1100, 50, 26, BROWN), (300, 700, 31, GREEN), size=(1200, 900)), 2),
     "many small": (photo(*[(40 + 55 * n, 40 * n + 30, 14 + n, BROWN) for n in range(11)]), 11),
     "a doubtful second": (photo((130, 130, 80, BROWN), (450, 300, 90, DOUBTFUL)), 1),
     "a doubtful only": (photo((450, 300, 90, DOUBTFUL)), 1),
@@ -114,7 +115,7 @@ def test_it_gives_the_pipelines_mask(pair, scene):
     (graph, segment), (pixels, lesions) = pair, SCENES[scene]
     mask, expected = graph(image=pixels)["mask"], segment(pixels).label_map.classes
     assert (mask.dtype, mask.shape) == (np.uint8, pixels.shape[:2])
-    assert cv2.connectedComponents(mask)[0] - 1 == lesions
+    assert cv2.connectedComponents(mask)[0] == cv2.connectedComponents(expected)[0] == 1 + lesions
     assert set(np.unique(mask)) == set(np.unique(expected))
     assert agreement(mask, expected) > 0.98
 

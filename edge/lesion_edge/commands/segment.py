@@ -81,6 +81,9 @@ def app(
         bool, Option("--largest", help="Keep only the largest lesion of each image.")
     ] = False,
     overlay: Annotated[bool, Option("--overlay", help="Also draw outlines on the photos.")] = False,
+    masks: Annotated[
+        bool, Option("--masks", help="Also write a mask for each video frame.")
+    ] = False,
     mm_per_px: Annotated[float | None, Option(help="Also measure in millimetres.")] = None,
     resume: Annotated[bool, Option("--resume", help="Skip images that are done.")] = False,
     show: Annotated[bool, Option("--show", help="Show videos in a window; q stops.")] = False,
@@ -129,7 +132,7 @@ def app(
             note(f"It could be faster: {segmenter.advice}")
         tally = Counter(kept=len(sources) - len(run.jobs))
         tally.update(_segment_images(run, out))
-        tally.update(_segment_videos(task, videos, folder.record, show, resume))
+        tally.update(_segment_videos(task, videos, folder.record, show, resume, masks))
     kept = f", {tally['kept']} done before" if resume or tally["kept"] else ""
     see = f"; see {out / RESULTS_FILE}" if folder.record.entries else ""
     note(f"{tally['done']} done, {tally['failed']} failed{kept}{see}")
@@ -160,11 +163,11 @@ def _findings(row: Row) -> str:
 
 
 def _segment_videos(
-    task: Task, videos: list[str], record: Record, show: bool, resume: bool
+    task: Task, videos: list[str], record: Record, show: bool, resume: bool, masks: bool
 ) -> Iterator[str]:
     for number, name in enumerate(videos, 1):
         try:
-            outcome = segment_video(task, name, record, show, resume)
+            outcome = segment_video(task, name, record, show, resume, masks)
         except ImageError as error:
             note(f"skipped {name}: {error.reason}")
             yield "failed"
@@ -173,7 +176,8 @@ def _segment_videos(
             yield "kept"
             continue
         counts = f"{outcome.frames} frames, {outcome.outlined} with a lesion outlined"
-        report(f"{name}: {counts} -> {outcome.overlay}")
+        outputs = ", ".join(str(path) for path in (outcome.overlay, outcome.masks) if path)
+        report(f"{name}: {counts} -> {outputs}")
         if outcome.fault:
             note(f"{name}: {outcome.fault}")
         yield "failed" if outcome.fault else "done"

@@ -10,7 +10,7 @@ from lesion_core.io.files import path_cell
 from lesion_core.io.images import decode, decode_frames
 from lesion_core.parallel import each_image
 from lesion_core.types.image import Image
-from lesion_edge.overlay import draw_overlay, encode_jpeg
+from lesion_edge.overlay import saved_overlay
 from lesion_edge.runs.contents import checksum
 from lesion_edge.runs.corrections import is_outdated, measure_again
 from lesion_edge.runs.folder import ResultsFolder, writing_results
@@ -145,5 +145,5 @@ class BatchRun:
                 boxes=self._task.boxes_from,
                 classes=result.classes,
             )
-        overlay = encode_jpeg(draw_overlay(image, result)) if self._overlay or has_overlay else None
+        overlay = saved_overlay(image, result) if self._overlay or has_overlay else None
         return Outputs(entry, mask, overlay)

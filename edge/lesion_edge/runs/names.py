@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 from lesion_core.io.files import fold_name, shortened
 
 MASK_ENDING, OVERLAY_ENDING, VIDEO_ENDING = "_segmentation.png", "_overlay.jpg", "_overlay.mp4"
+MASKS_ENDING = "_masks"  # of the folder that holds a video's
 _ENDINGS = (MASK_ENDING, OVERLAY_ENDING, VIDEO_ENDING)
 
 # An input's path below the folder that it was found in, and its frame.
@@ -35,6 +36,11 @@ class OutputNames:
 
     def is_free(self, output: str) -> bool:
         return fold_name(output) not in self._taken and not os.path.lexists(self._folder / output)
+
+
+def frame_mask(frame: int) -> str:
+    """The name of a frame's mask, in its video's folder of them."""
+    return f"{frame:06}{MASK_ENDING}"
 
 
 def name_of(output: str) -> str:

@@ -21,7 +21,7 @@ from lesion_core.io.files import append_line, remove_drafts, replacing
 from lesion_core.io.provenance import RECORD_FOLDER, mark_model_labelled
 from lesion_core.types.label_map import LESION, LesionClass
 from lesion_edge.runs.contents import Content, checksum, size_of
-from lesion_edge.runs.names import is_output, name_of
+from lesion_edge.runs.names import frame_mask, is_output, name_of
 from lesion_edge.runs.rows import Described, Row
 
 _JOURNAL = "entries.jsonl"
@@ -55,6 +55,7 @@ class Entry:
     classes: tuple[LesionClass, ...] = (LESION,)
     edit: str = ""  # the checksum of the edited mask that `row` describes
     frames: str = ""  # the id of the file that holds a video's rows
+    masks: str = ""  # the folder that holds a video's masks
     id: str = field(default_factory=new_id)
 
     @property
@@ -126,9 +127,13 @@ class Record:
             if not entry.frames:
                 yield Described(entry.row, entry.lesions)
             else:
-                shared = _cells(entry.row)
-                for cells, lesions in _read(self._frames_file(entry.frames), tuple):
-                    yield Described(Row(**cells | shared), lesions)
+                yield from self.frames_of(entry)
+
+    def frames_of(self, video: Entry) -> Iterator[Described]:
+        shared = _cells(video.row)
+        for cells, lesions in _read(self._frames_file(video.frames), tuple):
+            mask = video.masks and f"{video.masks}/{frame_mask(int(cells['frame']))}"
+            yield Described(Row(**cells | shared | {"mask": mask}), lesions)
 
     def compact(self) -> None:
         """Drop all that later entries replaced, and all that killed runs left."""
@@ -198,7 +203,8 @@ def _entry(fields: dict[str, Any]) -> Entry:
     if fields.pop("version") != _VERSION:
         raise ValueError("a newer version of lesion-toolkit wrote it")
     row = Row(**fields["row"])
-    if not all(is_output(cell) for cell in (row.mask, row.overlay) if cell):
+    first_mask = fields.get("masks") and f"{fields['masks']}/{frame_mask(1)}"
+    if not all(is_output(cell) for cell in (row.mask, row.overlay, first_mask) if cell):
         raise ValueError("it names a file that lesion-segment did not write")
     typed: dict[str, Any] = {
         "row": row,

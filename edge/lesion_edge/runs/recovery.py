@@ -107,7 +107,8 @@ class _Recovery:
             self._record.add_frame(frames_id, frame)
         row = frame.row
         whole = Row(row.image, overlay=row.overlay, settings=row.settings, error=row.error)
-        return replace(self._entry(Described(whole, [])), frames=frames_id)
+        masks = row.mask.rpartition("/")[0]
+        return replace(self._entry(Described(whole, [])), frames=frames_id, masks=masks)
 
     def _entry(self, described: Described) -> Entry:
         row = described.row

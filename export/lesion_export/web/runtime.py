@@ -44,8 +44,8 @@ def _archive() -> bytes:
             raise ValueError("its checksum is wrong")
     except (OSError, HTTPException, ValueError) as error:
         raise LesionError(
-            f"{_ARCHIVE} could not be fetched: {error}. Try again, or run "
-            f"`npm pack onnxruntime-web@{VERSION}` on any computer and put its file in {path.parent}"
+            f"{_ARCHIVE} could not be fetched: {error}. Try again, or run `npm pack "
+            f"onnxruntime-web@{VERSION}` on any computer and put its file in {path.parent}"
         ) from None
     write_atomically(path, content)
     return content

@@ -5,23 +5,28 @@ import signal
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from lesion_core.console import progress_bar
-from lesion_core.errors import ImageError, LesionError, UsageError
+from lesion_core.errors import ImageError, UsageError
 from lesion_core.parallel import each_image
-from lesion_core.types.geometry import Size
-from lesion_edge.overlay import draw_overlay
-from lesion_edge.runs.rows import OUTLINED, Described, describe
+from lesion_core.types.segmentation import Segmentation
+from lesion_edge.overlay import draw_outlines
+from lesion_edge.runs.contents import checksum
+from lesion_edge.runs.mask_files import encode_segmentation
+from lesion_edge.runs.names import frame_mask
+from lesion_edge.runs.rows import Described, describe
 from lesion_edge.runs.task import Task
+from lesion_edge.runs.video.encoding import writing_video
 from lesion_edge.runs.video.sources import Frame, Video
+from lesion_edge.runs.video.stabilising import Stabiliser, thumbnail
 
-_Result = tuple[np.ndarray, Described]  # a drawn frame, and its rows
 _WINDOW = "lesion-segment"
 _STOP_KEYS = (ord("q"), 27)
 
@@ -29,10 +34,18 @@ _STOP_KEYS = (ord("q"), 27)
 @dataclass
 class Outcome:
     overlay: Path
+    masks: Path | None = None
     frames: int = 0
     outlined: int = 0
     fault: str = ""
     was_stopped: bool = False
+
+
+class _Segmented(NamedTuple):
+    rgb: np.ndarray
+    seconds: float
+    thumbnail: np.ndarray
+    result: Segmentation
 
 
 def check_window() -> None:
@@ -48,25 +61,36 @@ def check_window() -> None:
         ) from None
 
 
-def record_film(
-    task: Task, video: Video, film: Path, outcome: Outcome, show: bool
+def record_video(
+    task: Task, video: Video, overlay: Path, masks: Path | None, outcome: Outcome, show: bool
 ) -> Iterator[Described]:
     """Yield the rows of each frame that is written."""
     with ExitStack() as stack:
-        results = stack.enter_context(closing(_segmented(task, video, outcome)))
-        if not (first := next(results, None)):
+        # The stabiliser needs every lesion, since the largest may leave.
+        frames = stack.enter_context(
+            closing(_segmented(replace(task, largest=False), video, outcome))
+        )
+        if not (first := next(frames, None)):
             raise ImageError(outcome.fault or "it has no frames")
-        size = Size.of(first[0].shape)
-        writer = stack.enter_context(_writing(film, video.rate, size))
+        write = stack.enter_context(writing_video(overlay, first.result.size, video.rate))
         advance = stack.enter_context(progress_bar("Segmenting", video.length))
-        interrupted = stack.enter_context(_noting_interruptions())
-        for drawn, (row, lesions) in chain([first], results):
-            writer.write(drawn if Size.of(drawn.shape) == size else cv2.resize(drawn, size))
+        interrupted, stabilised = stack.enter_context(_noting_interruptions()), Stabiliser()
+        for rgb, seconds, small, own in chain([first], frames):
+            result = stabilised(small, own).largest() if task.largest else stabilised(small, own)
             outcome.frames += 1
-            outcome.outlined += row.status == OUTLINED
-            yield Described(row._replace(frame=str(outcome.frames)), lesions)
+            outcome.outlined += bool(result.regions)
+            row = task.row._replace(frame=str(outcome.frames), seconds=f"{seconds:.3f}")
+            if masks:
+                (masks / frame_mask(outcome.frames)).write_bytes(
+                    mask := encode_segmentation(result)
+                )
+                row = row._replace(checksum=checksum(mask))
+            described = describe(result, row)
+            draw_outlines(rgb, result)
+            write(rgb, seconds)
+            yield described
             advance()
-            if interrupted or (show and _show(drawn)):
+            if interrupted or (show and _show(rgb)):
                 outcome.was_stopped = True
                 outcome.fault = "" if video.is_live else "it was stopped before its end"
                 return
@@ -87,18 +111,18 @@ def _noting_interruptions() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _segmented(task: Task, video: Video, outcome: Outcome) -> Generator[_Result, None, None]:
+def _segmented(task: Task, video: Video, outcome: Outcome) -> Generator[_Segmented, None, None]:
     def until_lost() -> Iterator[Frame]:
         try:
             yield from video.frames
         except ImageError as error:
             outcome.fault = error.reason
 
-    def segment(frame: Frame) -> _Result:
+    def segment(frame: Frame) -> _Segmented:
         rgb = cv2.cvtColor(frame.bgr, cv2.COLOR_BGR2RGB)
         result = task(rgb)
-        drawn = cv2.cvtColor(draw_overlay(rgb, result), cv2.COLOR_RGB2BGR)
-        return drawn, describe(result, task.row._replace(seconds=f"{frame.seconds:.3f}"))
+        _ = result.lesions  # measured on this thread
+        return _Segmented(rgb, frame.seconds, thumbnail(rgb), result)
 
     with closing(video.frames):
         if video.is_live:
@@ -110,20 +134,7 @@ def _segmented(task: Task, video: Video, outcome: Outcome) -> Generator[_Result,
             yield result
 
 
-@contextmanager
-def _writing(path: Path, rate: float, size: Size) -> Iterator[cv2.VideoWriter]:
-    # MPEG-4 part 2 is the one codec that every build of OpenCV can write.
-    writer = cv2.VideoWriter(str(path.resolve()), cv2.VideoWriter.fourcc(*"mp4v"), rate, size)
-    try:
-        yield writer
-    finally:
-        writer.release()
-    # OpenCV does not report failed writes.
-    if not cv2.VideoCapture(str(path.resolve())).isOpened():
-        raise LesionError(f"the video could not be written in {path.parent}: is the disk full?")
-
-
-def _show(bgr: np.ndarray) -> bool:
+def _show(rgb: np.ndarray) -> bool:
     """Whether the viewer asked to stop."""
-    cv2.imshow(_WINDOW, bgr)
+    cv2.imshow(_WINDOW, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
     return cv2.waitKey(1) & 0xFF in _STOP_KEYS

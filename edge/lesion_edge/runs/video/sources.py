@@ -53,7 +53,7 @@ def open_video(name: str) -> Video:
     rate = rate if 0 < rate <= 1000 else _USUAL_RATE
     if not live:
         length = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-        return Video(Source.of(path), _every_frame(capture, length), rate, length, live)
+        return Video(Source.of(path), _every_frame(capture, length, rate), rate, length, live)
     # Not the pipeline's text, which may hold a camera's password.
     label = f"camera{camera[1] if (camera := _CAMERA.fullmatch(name)) else ''}"
     started = f"{label} {datetime.now():%Y-%m-%d %H:%M:%S.%f}"
@@ -91,15 +91,19 @@ def newest_frames(capture: cv2.VideoCapture) -> Generator[Frame, None, None]:
         reader.join(1)
 
 
-def _every_frame(capture: cv2.VideoCapture, length: int) -> Generator[Frame, None, None]:
+def _every_frame(
+    capture: cv2.VideoCapture, length: int, rate: float
+) -> Generator[Frame, None, None]:
+    seconds = 0.0
     try:
         for number in count():
             is_read, bgr = capture.read()
             if not is_read:
-                if number < _WHOLE_FRACTION * length - 1:
+                # Where the rate varies, the count may only say how long the video lasts.
+                if max(number, seconds * rate + bool(number)) < _WHOLE_FRACTION * length - 1:
                     raise ImageError(f"it is damaged after {number} of its {length} frames")
                 return
-            yield Frame(bgr, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+            yield Frame(bgr, seconds := capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
     finally:
         capture.release()
 

@@ -10,14 +10,17 @@ from lesion_core.types.image import resize
 from lesion_core.types.segmentation import Region, Segmentation
 
 _THUMBNAIL_SIDE = 192
-# A change is so many times the median difference, which measures the noise, within these levels.
-_NOISE_FACTOR, _LEVELS = 9, (5, 16)
+_BLUR_PIXELS = 9  # of the frame, at least, are averaged along each axis
+# In levels of 255. A change exceeds the least by a multiple of the noise, or exceeds the most.
+_LEAST_CHANGE, _NOISE_FACTOR, _MOST_CHANGE = 5, 7, 18
 _NEW_SCENE = 0.25  # of the frame has changed
 _PATIENCE = 10  # frames in a row in which the model may count the lesions otherwise
 
 
 def thumbnail(rgb: np.ndarray) -> np.ndarray:
-    return cv2.blur(resize(rgb, Size.of(rgb.shape).within(_THUMBNAIL_SIDE)), (3, 3))
+    small = resize(rgb, Size.of(rgb.shape).within(_THUMBNAIL_SIDE))
+    side = max(3, round(_BLUR_PIXELS * len(small) / len(rgb)))
+    return cv2.blur(small, (side, side))
 
 
 class Stabiliser:
@@ -43,7 +46,7 @@ class Stabiliser:
         if not (last := self._last) or last.size != result.size:
             return None
         difference = cv2.absdiff(thumbnail, self._reference)
-        limit = np.clip(_NOISE_FACTOR * np.median(difference[::3, ::3]), *_LEVELS)
+        limit = min(_LEAST_CHANGE + _NOISE_FACTOR * max(cv2.mean(difference)), _MOST_CHANGE)
         changed = np.maximum.reduce(cv2.split(difference)) > limit
         if changed.mean() > _NEW_SCENE:
             return None
