@@ -75,7 +75,7 @@ class Analysis:
         if not (self._reference and self.scene.reference):
             return None
         size = self.preview().original
-        with _blaming(self.scene.reference, "cannot be the reference"):
+        with blaming(self.scene.reference, "cannot be the reference"):
             return read_reference(self._reference, size)
 
     def answer(self, model: Model) -> Answer:
@@ -86,9 +86,12 @@ class Analysis:
 
     def mask_file(self, model: Model) -> bytes:
         """The same bytes as `lesion-segment` writes."""
+        return encode_segmentation(self.result(model))
+
+    def result(self, model: Model) -> Segmentation:
         if not (answer := self.answer(model)).result:
             raise Refusal(f"{model.name} is not for this image: {answer.refusal}.")
-        return encode_segmentation(answer.result)
+        return answer.result
 
     def _segment(self, model: Model) -> Answer:
         decoded, reference = replace(self._decoded_for(model), scale=self.scale), self.reference
@@ -110,7 +113,7 @@ class Analysis:
     def _decoded(self, at_least: Size | None) -> Image:
         """Once for all the models that take it at the same size."""
         if at_least not in self._decodings:
-            with _blaming(self.scene.photo, "cannot be used"):
+            with blaming(self.scene.photo, "cannot be used"):
                 self._decodings[at_least] = decode(self._photo, at_least)
         return self._decodings[at_least]
 
@@ -120,7 +123,7 @@ class Analysis:
 
 
 @contextmanager
-def _blaming(upload: Upload, verdict: str) -> Iterator[None]:
+def blaming(upload: Upload, verdict: str) -> Iterator[None]:
     try:
         yield
     except ImageError as error:

@@ -15,6 +15,7 @@ _METHODS = {
     "full": "Mask R-CNN with attention",
     "weak": "A detector, then GrabCut and ConvCRF",
     "dsca": "DSCA-Net, a light U-Net with attention",
+    "prompt": "Outlines what is in a box or under a click",
     "unet": "A U-Net",
     "deeplabv3plus": "DeepLabV3+",
     "maskrcnn": "Mask R-CNN",
@@ -41,13 +42,25 @@ class Model:
 
 @dataclass(frozen=True)
 class Catalogue:
-    models: Sequence[Model]
+    models: Sequence[Model]  # that find lesions by themselves
+    prompt_models: Sequence[Model]  # that need a box or a click; the editor uses the last
     examples: dict[str, Path]  # by the id that the page gives in place of an upload's
 
     @classmethod
     def load(cls, models: Sequence[Path], examples: Path | None) -> "Catalogue":
         numbered = enumerate([*own_examples(examples), *example_images()])
-        return cls(load_models(models), {f"{EXAMPLE}{number}": path for number, path in numbered})
+        loaded = load_models(models)
+        return cls(
+            [model for model in loaded if not model.segmenter.spec.needs_prompt],
+            [model for model in loaded if model.segmenter.spec.needs_prompt],
+            {f"{EXAMPLE}{number}": path for number, path in numbered},
+        )
+
+    @property
+    def preferred(self) -> Model:
+        """The user's first, or else the first of all."""
+        own = (model for model in self.models if model.name not in bundled_models())
+        return next(own, self.models[0])
 
     def model(self, name: str) -> Model:
         if not (model := next((model for model in self.models if model.name == name), None)):

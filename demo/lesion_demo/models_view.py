@@ -23,8 +23,9 @@ def _facts(model: Model, is_timed: bool) -> dict[str, str]:
     segmenter = model.segmenter
     spec, data = segmenter.spec, segmenter.spec.training_data
     score = spec.scores.get("test_jaccard")
+    tested = "not tested" if score is None else f"{score:.3f}"
     return {
-        "Test Jaccard (IoU)": "not tested" if score is None else f"{score:.3f}",
+        "Test Jaccard (IoU)": "see its card" if spec.needs_prompt else tested,
         "Trained on": f"{data.training_images:,} of {data.name}",
         "Weights": f"{(segmenter.folder / 'weights.safetensors').stat().st_size / 1e6:.1f} MB",
         "Input": f"{spec.input_size}{' tiles' if spec.tile_scale else ''}",
@@ -35,6 +36,8 @@ def _facts(model: Model, is_timed: bool) -> dict[str, str]:
 def _caveat(model: Model) -> str:
     """The validation score of a model that has no test score."""
     scores = model.segmenter.spec.scores
+    if model.segmenter.spec.needs_prompt:
+        return "Not comparable: it is told where the lesion is. It is timed with a box."
     if "test_jaccard" not in scores:
         for key, name in _VALIDATION_SCORES.items():
             if key in scores:
@@ -47,8 +50,10 @@ def _milliseconds(model: Model) -> float:
     pixels, times = decode(example_images()[0]).values, []
     if model.segmenter.spec.window:
         pixels = np.interp(pixels[..., 1], (0, 255), model.segmenter.spec.window)
+    height, width = pixels.shape[:2]
+    middle = width / 4, height / 4, width / 2, height / 2
     for _ in range(_TIMED_RUNS):
         started = time.perf_counter()
-        _ = model.segmenter(pixels).mask
+        _ = model.segmenter(pixels, middle if model.segmenter.spec.needs_prompt else None).mask
         times.append(time.perf_counter() - started)
     return 1000 * median(times)

@@ -21,10 +21,15 @@ HEAD = "".join(
 _THUMBNAIL_SIDE = 160
 
 
-def build_page(catalogue: Catalogue, grace_seconds: float) -> gr.Blocks:
+def build_page(catalogue: Catalogue, grace_seconds: float, is_labelling: bool) -> gr.Blocks:
     examples = [(key, path, _thumbnail(path)) for key, path in catalogue.examples.items()]
     with gr.Blocks(title="lesion-toolkit", analytics_enabled=False, fill_width=True) as page:
-        _part("page", grace_seconds=grace_seconds, max_file_mb=MAX_FILE_MB)
+        _part(
+            "page", grace_seconds=grace_seconds, max_file_mb=MAX_FILE_MB, is_labelling=is_labelling
+        )
+        if is_labelling:
+            with gr.Tab("Label"):
+                _part("label")
         with gr.Tab("Compare"):
             _part("compare", examples=examples)
         with gr.Tab("Inside"):
@@ -32,7 +37,7 @@ def build_page(catalogue: Catalogue, grace_seconds: float) -> gr.Blocks:
         with gr.Tab("Batch"):
             _part("batch", models=catalogue.models, columns=COLUMNS, max_files=MAX_BATCH_FILES)
         with gr.Tab("Models") as tab:
-            _models_tab(tab, catalogue.models)
+            _models_tab(tab, [*catalogue.models, *catalogue.prompt_models])
     return page
 
 

@@ -1,16 +1,19 @@
 """What the page sends: with each request, the whole of the state that it wants to see."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 MAX_FILE_MB = 100
 MAX_BATCH_FILES = 200
 EXAMPLE = "example-"  # with an example's number, in place of an upload's id
+PHOTO = "photo-"  # begins the id of a photo that is being labelled
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 _Millimetres = Annotated[float, Field(ge=1e-6, le=1e6)]
 _FourNumbers = tuple[float, float, float, float]
+_Count = Annotated[int, Field(ge=0)]
+_Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
 class _State(BaseModel):
@@ -20,7 +23,7 @@ class _State(BaseModel):
 class Upload(_State):
     """A file that the page holds, and sends when the server asks for it."""
 
-    id: Annotated[str, Field(pattern=rf"^([0-9a-f]{{32}}|{EXAMPLE}\d+)$")]
+    id: Annotated[str, Field(pattern=rf"^(({PHOTO})?[0-9a-f]{{32}}|{EXAMPLE}\d+)$")]
     name: Annotated[str, Field(max_length=1024)]
 
 
@@ -44,6 +47,46 @@ class BatchOrder(_State):
     model: str
     mm_per_px: _Millimetres | None = None
     files: Annotated[tuple[BatchFile, ...], Field(max_length=MAX_BATCH_FILES)]
+
+
+class Mask(_State):
+    """One lesion's pixels, as run lengths along the rows of its box. The first run is outside."""
+
+    box: tuple[_Count, _Count, _Count, _Count]
+    runs: list[_Count]
+
+
+class Prompting(_State):
+    """A lesion's box or its present mask, and all of its clicks: x, y, and 1 for inside."""
+
+    photo: Upload
+    box: _FourNumbers | None = None
+    mask: Mask | None = None
+    points: Annotated[list[tuple[float, float, Literal[0, 1]]], Field(max_length=100)] = []
+
+
+class Stroke(_State):
+    photo: Upload
+    mask: Mask | None = None
+    points: Annotated[list[tuple[_Coordinate, _Coordinate]], Field(min_length=1, max_length=10**4)]
+    width: Annotated[float, Field(gt=0, le=10**4)]
+    is_erasing: bool
+
+
+class EditedLesion(_State):
+    value: int  # of its class
+    mask: Mask
+
+
+class EditedLabel(_State):
+    photo: Upload
+    lesions: Annotated[list[EditedLesion], Field(max_length=5000)]
+
+
+class QueueState(_State):
+    current: str | None = None
+    skipped: tuple[str, ...] = ()
+    rows: _Count = 50  # that each list shows
 
 
 class Rendering(NamedTuple):

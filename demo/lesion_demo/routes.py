@@ -17,16 +17,31 @@ from lesion_demo import compare_view, stages_view
 from lesion_demo.analysis import Analysis
 from lesion_demo.batch_view import Batch
 from lesion_demo.catalogue import Catalogue
-from lesion_demo.protocol import BatchOrder, Id, NotUploaded, Refusal, Rendering, Scene
+from lesion_demo.editing import Canvas, describe_label, describe_region
+from lesion_demo.label_routes import build_label_routes
+from lesion_demo.labelling import Labelling
+from lesion_demo.protocol import (
+    PHOTO,
+    BatchOrder,
+    EditedLabel,
+    Id,
+    NotUploaded,
+    Prompting,
+    Refusal,
+    Rendering,
+    Scene,
+    Stroke,
+    Upload,
+)
 from lesion_demo.visitors import Visitor, VisitorStore
-from lesion_edge import LesionError
+from lesion_edge import LesionError, Segmentation, encode_segmentation
 
 STATIC = Path(__file__).with_name("static")
 _MAX_WORKERS = 4  # each may hold a full-size photo
 _Result = TypeVar("_Result")
 
 
-def build_routes(catalogue: Catalogue, store: VisitorStore) -> FastAPI:
+def build_routes(catalogue: Catalogue, store: VisitorStore, session: Labelling | None) -> FastAPI:
     failures = (NotUploaded, Refusal, LesionError, OSError, ClientDisconnect)
     api = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(failures, _failure))
     workers = anyio.CapacityLimiter(_MAX_WORKERS)
@@ -43,10 +58,19 @@ def build_routes(catalogue: Catalogue, store: VisitorStore) -> FastAPI:
             visitor.check_present()
             return await anyio.to_thread.run_sync(step, limiter=workers)
 
+    def path_of(visitor: Visitor, photo: Upload) -> Path:
+        if session and photo.id.startswith(PHOTO):
+            return session.queue.photo(photo.id).path
+        return catalogue.examples.get(photo.id) or visitor.paths([photo])[0]
+
+    async def edited(visitor: Visitor, photo: Upload, use: Callable[[Canvas], _Result]) -> _Result:
+        arguments = path_of(visitor, photo), photo
+        return await in_turn(visitor, Canvas, lambda: use(visitor.work(Canvas, *arguments)))
+
     async def analysed(
         visitor: Visitor, scene: Scene, use: Callable[[Analysis], _Result]
     ) -> _Result:
-        photo = catalogue.examples.get(scene.photo.id) or visitor.paths([scene.photo])[0]
+        photo = path_of(visitor, scene.photo)
         reference = visitor.paths([scene.reference])[0] if scene.reference else None
         arguments = scene, photo, reference, catalogue.models
         return await in_turn(visitor, Analysis, lambda: use(visitor.work(Analysis, *arguments)))
@@ -84,6 +108,47 @@ def build_routes(catalogue: Catalogue, store: VisitorStore) -> FastAPI:
     async def mask(visitor: Visiting, scene: Scene, model: str) -> Response:
         content = await analysed(visitor, scene, lambda a: a.mask_file(catalogue.model(model)))
         return Response(content, media_type="image/png")
+
+    @api.post("/edit/open")
+    async def open_result(visitor: Visiting, scene: Scene, model: str) -> Response:
+        def describe(analysis: Analysis) -> Response:
+            result = analysis.result(catalogue.model(model))
+            return JSONResponse(describe_label(result.regions, result.classes))
+
+        return await analysed(visitor, scene, describe)
+
+    @api.post("/edit/picture")
+    async def picture(visitor: Visiting, photo: Upload) -> Response:
+        return await edited(visitor, photo, lambda canvas: JSONResponse(canvas.picture()))
+
+    @api.post("/edit/prompt")
+    async def prompt(visitor: Visiting, asked: Prompting) -> Response:
+        model = catalogue.prompt_models[-1].segmenter
+        region = await edited(
+            visitor, asked.photo, lambda c: describe_region(c.prompt(model, asked))
+        )
+        return JSONResponse(region)
+
+    @api.post("/edit/paint")
+    async def paint(visitor: Visiting, stroke: Stroke) -> Response:
+        region = await edited(visitor, stroke.photo, lambda c: describe_region(c.paint(stroke)))
+        return JSONResponse(region)
+
+    @api.post("/edit/mask")
+    async def edited_mask(visitor: Visiting, label: EditedLabel, model: str) -> Response:
+        def encode(canvas: Canvas) -> bytes:
+            classes = catalogue.model(model).segmenter.spec.classes
+            regions = canvas.regions(label.lesions, classes)
+            return encode_segmentation(Segmentation(canvas.image.size, regions, classes))
+
+        return Response(await edited(visitor, label.photo, encode), media_type="image/png")
+
+    if session:
+        api.include_router(build_label_routes(session))
+
+        @api.post("/label/accept")
+        async def accept(visitor: Visiting, label: EditedLabel) -> None:
+            await edited(visitor, label.photo, lambda canvas: session.accept(canvas, label))
 
     @api.post("/batch")
     async def batch(visitor: Visiting, order: BatchOrder) -> Response:

@@ -10,10 +10,10 @@ from lesion_core.metrics import score_image
 from lesion_core.spec.folder import copy_model
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import Image
-from lesion_core.types.label_map import LabelMap
+from lesion_core.types.label_map import LabelMap, LesionClass
 from lesion_core.types.lesion import Lesion
 from lesion_core.types.scale import Scale, Spacing
-from lesion_core.types.segmentation import Segmentation
+from lesion_core.types.segmentation import Region, Segmentation
 from lesion_edge.bundled import bundled_models
 from lesion_edge.overlay import (
     EXTRA_COLOUR,
@@ -24,6 +24,7 @@ from lesion_edge.overlay import (
     tint,
     trace_outlines,
 )
+from lesion_edge.reviewed_set import ReviewedSet
 from lesion_edge.runs.batch import segment_files
 from lesion_edge.runs.mask_files import encode_segmentation
 from lesion_edge.segmenter import Segmenter, example_images
@@ -37,7 +38,10 @@ __all__ = [
     "ImageError",
     "LabelMap",
     "Lesion",
+    "LesionClass",
     "LesionError",
+    "Region",
+    "ReviewedSet",
     "Scale",
     "Segmentation",
     "Segmenter",

@@ -70,6 +70,7 @@ async function refusal({ status, body }, upload) {
 
 async function upload(id, signal) {
   const file = files.get(id);
+  if (!file) throw new Refusal("The demo no longer has that image: reload the page.");
   const refuse = (cause) => Promise.reject(new Refusal(`${file.name} cannot be used: ${cause}.`, id));
   if (file.size > settings().maxFileMb * 1e6) return refuse(`it has over ${settings().maxFileMb} MB`);
   // To `fetch`, a file that cannot be read looks like a lost connection.
@@ -94,6 +95,8 @@ export async function ask(route, state, signal, onPartial) {
     [usedAt, waiting] = [Date.now(), waiting - 1];
   }
 }
+
+export const askJson = async (route, state) => JSON.parse(await (await ask(route, state)).text());
 
 /** Keep the visitor's files on the server while the page is in use, and no longer. */
 export function watchPresence() {

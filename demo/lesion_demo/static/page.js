@@ -1,6 +1,7 @@
-// What works in every view: notices, enlarging, drawing and downloading a mask.
+// What works in every view: notices, enlarging, drawing, and correcting or downloading a mask.
 import { ask, notify, watchPresence } from "./connection.js";
 import { onActions, save } from "./controls.js";
+import { mountCorrection } from "./correction.js";
 import { watchPictures } from "./drawing.js";
 import * as scene from "./scene.js";
 import { report } from "./view.js";
@@ -9,16 +10,18 @@ import { enlarge, mountViewer } from "./viewer.js";
 /** Of the scene as it is at the click, whatever the visitor does next. */
 function download(button) {
   const model = button.closest(".card").dataset.name;
-  const name = `${scene.wanted.photo.name.replace(/(.)\.[^.]*$/, "$1")}_${model}_segmentation.png`;
+  const name = scene.maskName(model);
   ask(`mask?model=${encodeURIComponent(model)}`, scene.wanted).then((mask) => save(name, mask), report);
 }
 
 export function mount(element) {
   watchPresence();
-  mountViewer(element.querySelector("dialog"));
+  mountViewer(element.querySelector("#viewer"));
+  const correct = mountCorrection(element.querySelector("#correction"));
   watchPictures((picture) => picture.closest("dialog") || enlarge(picture.closest(".card")));
   onActions(document, {
     download,
+    correct: (button) => correct(button.closest(".card").dataset.name),
     enlarge: (button) => enlarge(button.closest(".card")),
     dismiss: () => notify("alert"),
   });

@@ -8,6 +8,7 @@ let offered = [];
 
 export const on = (event, listener) => listeners[event].push(listener);
 export const isOpening = () => wanted?.photo !== shown?.photo;
+export const maskName = (maker) => `${wanted.photo.name.replace(/(.)\.[^.]*$/, "$1")}_${maker}_segmentation.png`;
 
 function want(scene) {
   [wanted, isAccepted] = [scene, false];
