@@ -154,7 +154,7 @@ class Visit:
         # Firefox saves its downloads there itself, and Playwright hears nothing of them.
         page.on("download", lambda d: Path(d.path()).rename(downloads / d.suggested_filename))
         page.goto(address)
-        page.wait_for_selector("#photo")
+        page.wait_for_selector("#photo, .labelling")
         page.evaluate("import('./lesion/static/compare.js').then(() => null)")
         self.results, self.viewer = page.locator("#results"), page.locator("#viewer")
         self.alert = page.locator(".notice[role=alert]").first

@@ -52,10 +52,11 @@ def number(text):
 
 def test_every_model_gives_the_commands_own_mask(visitor, skin, tmp_path, save, invoke):
     (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    automatic = bundled_models().keys() - {"prompt"}
     visitor.open(photo := save(tmp_path / "a.jpg", np.rot90(skin[0]), exif=exif))
-    expect(visitor.results.locator(".card")).to_have_count(len(bundled_models()) + 3)
+    expect(visitor.results.locator(".card")).to_have_count(len(automatic) + 3)
     expect(visitor.card("fast-2")).to_contain_text("px²")
-    for model in bundled_models():
+    for model in automatic:
         invoke(segment.app, photo, "--model", model, "--out", tmp_path / model)
         written = tmp_path / model / "a_segmentation.png"
         assert visitor.mask(model).read_bytes() == written.read_bytes()
