@@ -6,7 +6,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +31,17 @@ def run(name: str, *arguments: object) -> None:
 
 def environment(**settings: str) -> dict[str, str]:
     return os.environ | settings
+
+
+@contextmanager
+def serving(command: list, temporary: str) -> Iterator[subprocess.Popen]:
+    settings = environment(TMPDIR=temporary, GRADIO_ANALYTICS_ENABLED="False")
+    with subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, env=settings) as server:
+        try:
+            server.stdout.readline()
+            yield server
+        finally:
+            server.terminate()
 
 
 def megabytes(pid: int) -> tuple[int, ...]:

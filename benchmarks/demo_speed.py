@@ -5,21 +5,19 @@ python benchmarks/demo_speed.py PHOTOS
 It uses the largest photo for the first, and all of them for the second. Linux only.
 """
 
-import shutil
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 import httpx
-from common import environment, hardware, megabytes, program, race
-from playwright.sync_api import Browser, sync_playwright
+from common import hardware, megabytes, program, race, serving
+from label_page import chromium
+from playwright.sync_api import Browser
 
 from lesion_edge import Segmenter, bundled_models, decode, encode_mask, find_photos
 
@@ -50,17 +48,6 @@ STOPWATCH = """(selector) => new Promise((resolve) => {
     };
     check();
 })"""
-
-
-@contextmanager
-def serving(command: list, temporary: str) -> Iterator[subprocess.Popen]:
-    settings = environment(TMPDIR=temporary, GRADIO_ANALYTICS_ENABLED="False")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=settings) as server:
-        try:
-            server.stdout.readline()
-            yield server
-        finally:
-            server.terminate()
 
 
 def upload_to_screen(browser: Browser, port: int, photo: Path) -> float:
@@ -99,7 +86,7 @@ def footprint(server: subprocess.Popen, folder: str) -> str:
 
 photos = find_photos(Path(sys.argv[1]))
 largest = max(photos, key=lambda photo: decode(photo).size.frame.area)
-models = {name: Segmenter(name) for name in bundled_models()}
+models = {name: Segmenter(name) for name in bundled_models() if name != "prompt"}
 expected = {photo: encode_mask(models["fast"](photo).mask) for photo in photos}
 own = sum(race({n: lambda m=m: m(largest).mask for n, m in models.items()}, rounds=5).values())
 
@@ -108,9 +95,7 @@ with (
     TemporaryDirectory() as theirs,
     serving([program("lesion-demo"), "--port", "7891"], ours) as demo,
 ):
-    with serving([sys.executable, "-c", THUMBNAIL_APP], theirs), sync_playwright() as playwright:
-        flags = ["--disable-background-networking"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    with serving([sys.executable, "-c", THUMBNAIL_APP], theirs), chromium() as browser:
         times = [
             [upload_to_screen(browser, p, largest) for p in (7891, 7892)] for _ in range(UPLOADS)
         ]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from lesion_edge import LesionError, copy_model
+from lesion_edge import LesionError, Segmenter, copy_model
 from lesion_edge.commands import building_folder, note
 
 _EPOCH = re.compile(r"epoch (\d+)/(\d+)")
@@ -45,8 +45,8 @@ class Training:
         try:
             with building_folder(self.out) as draft:
                 run = draft / _RUN
-                self._run("lesion_core.commands.train", *arguments, "--out", str(run))
-                self._run("lesion_export.command", str(run))
+                self._train(*arguments, "--out", str(run))
+                Segmenter(run, threads=1)  # a run that could not be exported is no model
                 copy_model(run, draft)
                 shutil.rmtree(run)
             on_done()
@@ -55,12 +55,12 @@ class Training:
             self.has_failed = not self._is_stopped
             self.message = f"Training failed: {error}" if self.has_failed else "Stopped."
 
-    def _run(self, module: str, *arguments: str) -> None:
+    def _train(self, *arguments: str) -> None:
         with self._starting:
             if self._is_stopped:
                 raise LesionError("stopped")
             process = self._process = subprocess.Popen(
-                [sys.executable, "-m", module, *arguments],
+                [sys.executable, "-m", "lesion_core.commands.train", *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

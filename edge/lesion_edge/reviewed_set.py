@@ -47,7 +47,7 @@ class ReviewedSet:
         self._manifest, self._class_file = root / MANIFEST_FILE, root / CLASS_LIST_FILE
         self._patients = guess_patients([photo.relative_to(source) for photo in photos])
         self._contents: dict[Path, Content] = {}
-        if not find_files(root):
+        if not (root.exists() and find_files(root)):
             write_manifest(self._manifest, [])
         rows = read_manifest(self._manifest) if is_manifest(self._manifest) else None
         if rows is None or any(row.label != self._mask_of(row.image) for row in rows):

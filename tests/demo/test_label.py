@@ -54,7 +54,8 @@ def label(serving, lesion_demo, skin, save, tmp_path):
 def without_pre_labels(visitor):
     editing = Editing(visitor.page, "#label")
     editing.settled()
-    visitor.page.get_by_label("Pre-label with").select_option("")
+    expect(models := visitor.page.get_by_label("Pre-label with")).to_have_value("fast")
+    models.select_option("")
     expect(editing.lesions).to_have_count(0)
     editing.settled()
     visitor.page.locator(".queue button", has_text="a <i>.png").click()
@@ -166,13 +167,13 @@ def test_a_visitor_corrects_a_mask_and_downloads_it(visitor, skin, save, tmp_pat
         visitor.page.locator("#correction").get_by_text("Download mask").click()
         return read_mask(visitor.downloaded("a_corrected_segmentation.png"))
 
-    visitor.button("Correct fast's mask").click()
+    visitor.button("Edit fast's mask").click()
     editing.settled()
     assert np.array_equal(download(), before)
     x, y = np.argwhere(before).mean(0)[::-1].astype(int)
     editing.click(x + 0.5, y + 0.5, button="right")
     editing.press("Escape")
-    visitor.button("Correct fast's mask").click()
+    visitor.button("Edit fast's mask").click()
     editing.settled()
     after = download()
     assert before[y, x] > after[y, x]

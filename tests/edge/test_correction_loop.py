@@ -121,6 +121,24 @@ def test_a_given_val_split_loses_its_model_labelled_images(listed):
     assert (len(training), validation) == (6, ["synthetic_3"])
 
 
+def test_boxes_become_model_labelled_masks(skin_dataset, convert, jaccard):
+    boxes = convert(skin_dataset / "val", "labelme", "--boxes", out="boxes")
+    mixed, empty, _ = paths = sorted(boxes.rglob("*.json"))
+    contents = [json.loads(path.read_text()) for path in paths]
+    square = [[2, 2], [12, 2], [12, 12], [2, 12]]
+    contents[0]["shapes"].append({"label": "scar", "shape_type": "polygon", "points": square})
+    mixed.write_text(json.dumps(contents[0]))
+    empty.write_text(json.dumps(contents[1] | {"shapes": []}))
+    masks = convert(boxes, "masks", "--keep-classes")
+    assert reviewed(masks) == [empty.stem]
+    found = Dataset(masks, Layout(keep_classes=True))
+    values = {name: value for value, name in found.classes}
+    first, _, last = (item.label_map().classes for item in found.labelled(None))
+    assert np.count_nonzero(first == values["scar"]) == 100
+    for classes, seed in ((first, 10), (last, 9)):
+        assert jaccard(classes == values["lesion"], dermoscopy(seed)[1]) > 0.85
+
+
 def test_the_tolerance_sets_the_number_of_vertices(results, convert):
     def vertices(*options):
         root = convert(results, "labelme", *options, out=f"set{len(list(Path().iterdir()))}")

@@ -14,8 +14,12 @@ export function mount(element) {
   const visited = [];
   let [photo, skipped, rows, source, poll, isMoving] = [null, [], 50, "", null, false];
 
+  const models = find("select");
   const panel = new View(find("#label-panel"), {
-    onPaint: () => find("[data-busy]") && (poll = setTimeout(refresh, POLL_MS)),
+    onPaint: () => {
+      if (document.activeElement !== models) models.value = models.querySelector("[selected]").value;
+      if (find("[data-busy]")) poll = setTimeout(refresh, POLL_MS);
+    },
   });
   function refresh() {
     clearTimeout(poll);
@@ -89,7 +93,7 @@ export function mount(element) {
   });
 
   const reopen = moving(() => (editor.annotation?.canUndo || !photo ? Promise.resolve() : open(photo)));
-  find("select").addEventListener("change", async ({ target }) => {
+  models.addEventListener("change", async ({ target }) => {
     editor.focus();
     await askJson("label/model", { name: target.value }).then(reopen, report);
     refresh();
