@@ -14,9 +14,7 @@ from lesion_core.data import Dataset, Labelled
 from lesion_core.io.images import read_rgb
 from lesion_core.types.geometry import Size
 from lesion_core.types.masks import mask_box
-from lesion_edge import Segmenter
-from lesion_edge.evaluation.predictors import model_predictor
-from lesion_edge.evaluation.scoring import evaluate
+from lesion_edge import Segmenter, score_image
 
 
 def labelled(pairs: Iterable[Labelled]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -72,7 +70,9 @@ def main() -> None:
     names = {pair.image.name for pair in originals}
     copies = [pair for pair in isic.labelled("val") if pair.image.name in names]
     for label, pairs in {"originals": originals, "their small copies": copies}.items():
-        jaccard = evaluate(model_predictor(label, segment), pairs).means()["jaccard"].mean
+        jaccard = np.mean(
+            [score_image(segment(p.image).mask, p.mask())[1]["jaccard"] for p in pairs]
+        )
         print(f"{label:32} mean Jaccard {jaccard:.4f} on {len(pairs)}")
 
 

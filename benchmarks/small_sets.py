@@ -13,9 +13,7 @@ from pathlib import Path
 from common import race, run
 
 from lesion_core.data import Dataset
-from lesion_edge import Segmenter, decode
-from lesion_edge.evaluation.predictors import model_predictor
-from lesion_edge.evaluation.scoring import evaluate
+from lesion_edge import Segmenter, decode, evaluate
 
 SPLITS = {"lung": [], "tnbc": ["--folds", 3, "--fold", 1], "thyroid": ["--folds", 5, "--fold", 1]}
 # Chosen from each network's speed on one core, and not from its scores.
@@ -53,8 +51,7 @@ def describe(data: Path, out: Path) -> str:
     dataset, folder = Dataset(data / CASES[out.name][0]), next(out.glob("fold-*"), out)
     segmenter = Segmenter(folder)
     if folder == out:
-        tested = evaluate(model_predictor("", segmenter), dataset.labelled("test"))
-        dice = tested.means()["dice"].mean
+        dice = evaluate(dataset.root, segmenter).means["dice"].mean
     else:
         dice = segmenter.spec.scores["held_out_dice"]
     image = decode(dataset.images[dataset.splits[0]][0])

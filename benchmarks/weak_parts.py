@@ -7,13 +7,8 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from lesion_core.data import Dataset
 from lesion_core.synthetic import dermoscopy, write_dataset
-from lesion_edge import Segmenter
-from lesion_edge.evaluation.predictors import model_predictor
-from lesion_edge.evaluation.scoring import evaluate
+from lesion_edge import Segmenter, evaluate
 
 PARTS = {
     "the filled box": {"stop_after": "box"},
@@ -33,13 +28,13 @@ args = parser.parse_args()
 with TemporaryDirectory() as temporary:
     shapes = ("lobed", "crescent")
     write_dataset(Path(temporary), lambda n: dermoscopy(n, shape=shapes[n % 2]), range(100))
-    real, generated = Dataset(args.dataset).labelled(None), Dataset(Path(temporary)).labelled(None)
+    real, generated = args.dataset, Path(temporary)
     print(f"{'':30} detected boxes, true boxes, true boxes on synthetic lobes and crescents")
     for label, settings in PARTS.items():
         segmenter = Segmenter(args.model, threads=1, refine=settings)
         cells = []
-        for pairs, true_boxes in ((real, False), (real, True), (generated, True)):
-            result = evaluate(model_predictor(label, segmenter, true_boxes), pairs)
-            dice = np.mean([scores["dice"] for scores in result.scores.values()])
+        for data, true_boxes in ((real, False), (real, True), (generated, True)):
+            (result,) = evaluate(data, segmenter, true_boxes=true_boxes).results
+            dice = result.means["dice"].mean
             cells.append(f"{dice:.4f} ({result.empty_predictions} empty)")
         print(f"{label:30}", *cells, sep="  ")

@@ -15,6 +15,25 @@ _Result = TypeVar("_Result")
 _MAX_WORKERS = 8  # each may hold a full-size photo
 
 
+def _stop_opencv_threads() -> None:
+    _opencv_threads.append(cv2.getNumThreads())
+    cv2.setNumThreads(1)
+
+
+def _restart_opencv_threads() -> None:
+    cv2.setNumThreads(_opencv_threads.pop())
+
+
+# A forked child has none of OpenCV's threads, and would wait for ever to stop them.
+_opencv_threads: list[int] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_stop_opencv_threads,
+        after_in_parent=_restart_opencv_threads,
+        after_in_child=_restart_opencv_threads,
+    )
+
+
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

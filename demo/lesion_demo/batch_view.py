@@ -99,7 +99,7 @@ class Batch:
                     _Line(
                         f"{name}, frame {row.frame}" if row.frame else name,
                         f"{row.status}: {row.error}" if row.error else row.status,
-                        {column: float(cell) for column, cell in cells.items() if cell},
+                        {column: float(cell) for column, cell in cells.items() if cell is not None},
                         row.scale_source,
                     )
                 )

@@ -1,5 +1,7 @@
 """Segment lesions without torch."""
 
+from typing import TYPE_CHECKING
+
 from lesion_core.data.photos import find_photos
 from lesion_core.errors import ImageError, LesionError, UsageError
 from lesion_core.inference.confidence import CHECK_BELOW
@@ -29,6 +31,9 @@ from lesion_edge.runs.batch import segment_files
 from lesion_edge.runs.mask_files import encode_segmentation
 from lesion_edge.segmenter import Segmenter, example_images
 
+if TYPE_CHECKING:
+    from lesion_edge.evaluation.api import evaluate
+
 __all__ = [
     "CHECK_BELOW",
     "EXTRA_COLOUR",
@@ -57,6 +62,7 @@ __all__ = [
     "draw_overlay",
     "encode_mask",
     "encode_segmentation",
+    "evaluate",
     "example_images",
     "find_photos",
     "read_label_map",
@@ -66,3 +72,12 @@ __all__ = [
     "tint",
     "trace_outlines",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Scoring is imported on first use, so that segmenting does not wait for every label format."""
+    if name != "evaluate":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from lesion_edge.evaluation.api import evaluate
+
+    return evaluate

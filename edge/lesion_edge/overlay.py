@@ -7,8 +7,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from lesion_core.io.images import ImageSource, decode
+from lesion_core.io.images import decode
 from lesion_core.io.labels.masks import class_colour
+from lesion_core.io.sources import ImageSource
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Image, resize
 from lesion_core.types.label_map import LESION

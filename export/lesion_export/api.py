@@ -9,6 +9,7 @@ from lesion_core.errors import UsageError, check_choice, needs_extra
 from lesion_core.io.files import is_empty_folder, locked
 from lesion_core.spec.folder import copy_model
 from lesion_core.spec.model import PRECISIONS, WEIGHTS_FILE, ModelSpec, Precision
+from lesion_core.training.known_images import KnownImages
 from lesion_edge.backends.tensorrt import Device, find_device
 from lesion_edge.bundled import bundled_models, find_model
 from lesion_edge.model_files import ModelFiles
@@ -42,6 +43,8 @@ def export(
     is_copy = out and not (out.exists() and out.samefile(source))
     with locked(out) if out and is_copy else nullcontext():
         _export(model, out, precision, device, Path(images) if images else None)
+        if out and (known := KnownImages.of_model(source)):
+            known.write(out)
     return out or source
 
 

@@ -71,6 +71,11 @@ class Dataset:
         """What its class files say."""
         return [entry for path in self._class_files for entry in read_class_file(path)]
 
+    @property
+    def mask_levels(self) -> set[int]:
+        """The grey levels and colours that its masks hold."""
+        return set(self._class_choice.encoding.values)
+
     def with_classes_kept(self) -> "Dataset":
         kept = copy(self)
         kept.layout = replace(self.layout, keep_classes=True)

@@ -13,10 +13,11 @@ from lesion_core.types.geometry import Size
 from lesion_core.types.image import RgbImage
 
 THUMBNAIL = Size(32, 32)
+GLANCE = Size(128, 128)  # as much of an image as need be decoded for a thumbnail
 # In grey levels, between smoothed thumbnails: root mean square, and at any one pixel.
-_MAX_DIFFERENCE, _MAX_LOCAL_DIFFERENCE = 2.0, 12
+MAX_DIFFERENCE, _MAX_LOCAL_DIFFERENCE = 2.0, 12
 # Copies of real photos and scans reach 0.988; other images of the same brightness stay far below.
-_MIN_CORRELATION = 0.98
+MIN_CORRELATION = 0.98
 # An image with hardly any detail to correlate may differ by this fraction of its contrast.
 _MAX_FRACTION = 0.05
 _BLOCK = 256
@@ -37,6 +38,12 @@ def orientations(layers: np.ndarray) -> list[np.ndarray]:
     """The eight flips and quarter turns of the last two axes."""
     mirrored = (layers, layers[..., ::-1])
     return [np.rot90(side, turns, (-2, -1)) for side in mirrored for turns in range(4)]
+
+
+def smooth_and_detail(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A thumbnail without the noise of resampling, and that without its broad shading."""
+    smooth = _blurred(pixels, 0.8)
+    return smooth, smooth - _blurred(pixels, 2)
 
 
 def find_duplicates(thumbnails: Mapping[Path, np.ndarray]) -> list[list[Path]]:
@@ -63,8 +70,8 @@ def merge_overlapping(sets: Iterable[Iterable[_Member]]) -> list[set[_Member]]:
 
 def _alike(thumbnails: list[np.ndarray]) -> Iterator[list[int]]:
     """Each thumbnail's place with those of its copies. They come in order of brightness."""
-    smooth = np.array([_blurred(pixels, 0.8) for pixels in thumbnails])
-    detail = smooth - np.array([_blurred(pixels, 2) for pixels in thumbnails])
+    layers = np.array([smooth_and_detail(pixels) for pixels in thumbnails], np.float32)
+    smooth, detail = layers.reshape(-1, 2, *THUMBNAIL).swapaxes(0, 1)
     lead = np.arange(len(smooth))  # the first that each was found to copy
     for number, orientation, near in _candidates(smooth):
         if not (near := near[lead[near] != lead[number]]).size:
@@ -73,9 +80,9 @@ def _alike(thumbnails: list[np.ndarray]) -> Iterator[list[int]]:
         error = np.sqrt((difference**2).mean((1, 2)))
         own = orientations(detail[number])[orientation]
         norms = np.linalg.norm(own) * np.linalg.norm(detail[near], axis=(1, 2))
-        correlates = (own * detail[near]).sum((1, 2)) > _MIN_CORRELATION * norms
+        correlates = (own * detail[near]).sum((1, 2)) > MIN_CORRELATION * norms
         copies = near[
-            (error <= _MAX_DIFFERENCE)
+            (error <= MAX_DIFFERENCE)
             & (np.abs(difference).max((1, 2)) <= _MAX_LOCAL_DIFFERENCE)
             & (correlates | (error <= _MAX_FRACTION * smooth[number].std()))
         ]
@@ -89,13 +96,13 @@ def _candidates(smooth: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
         return
     coarse, means = smooth.reshape(-1, 8, 4, 8, 4).mean((2, 4)), smooth.mean((1, 2))
     for start in range(0, len(smooth), _BLOCK):
-        brightest = means[start : start + _BLOCK].max() + _MAX_DIFFERENCE
+        brightest = means[start : start + _BLOCK].max() + MAX_DIFFERENCE
         # Small numbers keep the squares below exact.
         near = coarse[start : np.searchsorted(means, brightest, "right")] - means[start]
         flat, squares = near.reshape(len(near), -1), (near**2).sum((1, 2))
         for orientation, block in enumerate(orientations(near[:_BLOCK])):
             errors = squares[:_BLOCK, None] + squares - 2 * block.reshape(len(block), -1) @ flat.T
-            is_close = np.triu(errors <= _MAX_DIFFERENCE**2 * flat.shape[1], 1)
+            is_close = np.triu(errors <= MAX_DIFFERENCE**2 * flat.shape[1], 1)
             for row in np.flatnonzero(is_close.any(1)).tolist():
                 yield start + row, orientation, start + np.flatnonzero(is_close[row])
 

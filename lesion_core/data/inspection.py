@@ -12,6 +12,7 @@ import numpy as np
 
 from lesion_core.console import progress_bar
 from lesion_core.data.duplicates import (
+    GLANCE,
     THUMBNAIL,
     find_duplicates,
     merge_overlapping,
@@ -31,7 +32,6 @@ from lesion_core.types.image import Image, Window, resize
 from lesion_core.types.label_map import LabelMap
 from lesion_core.types.masks import lesion_boxes
 
-_GLANCE = Size(128, 128)
 _GREY_CHROMA = 3  # levels, on average: scanners draw coloured marks on grey images
 _WITH_SIZES = ("CSV", "COCO")
 _OVERHANGING = 0.15  # of all boxes
@@ -153,8 +153,8 @@ def _fits(box: Box, size: Size) -> bool:
 
 
 def _facts(item: Labelled | Path) -> Facts:
-    decoded = decode(item if isinstance(item, Path) else item.image, at_least=_GLANCE)
-    glance = resize((rgb := decoded.rgb()).pixels, _GLANCE)
+    decoded = decode(item if isinstance(item, Path) else item.image, at_least=GLANCE)
+    glance = resize((rgb := decoded.rgb()).pixels, GLANCE)
     is_grey = bool(np.ptp(glance[::4, ::4], axis=2).mean() < _GREY_CHROMA)
     facts = Facts(decoded.size, thumbnail(rgb), is_grey, decoded.is_high_bit_depth)
     if isinstance(item, Path):

@@ -11,14 +11,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lesion_core.errors import UsageError
-from lesion_core.inference.confidence import Evidence, calibrated, contrast_score
+from lesion_core.inference.confidence import Evidence, calibrated, contrast_score, logit
 from lesion_core.inference.ood import familiarity
+from lesion_core.inference.probabilities import probabilities
 from lesion_core.inference.regions import ClassLogits, split_by_class
 from lesion_core.inference.views import Sharper, View, Viewer
 from lesion_core.spec.model import ModelSpec, Role
 from lesion_core.types.image import RgbImage
 from lesion_core.types.prompt import Prompt
-from lesion_core.types.segmentation import Region, Segmentation
+from lesion_core.types.segmentation import LogitMap, Region, Segmentation
 
 MAX_ZOOMS = 8  # each is another run of the network
 ZOOMED_SIDE = 0.25  # of the closer view
@@ -42,12 +43,14 @@ class Findings(NamedTuple):
     view: View
     candidates: list[Candidate]
     attention: np.ndarray | None = None
+    logits: LogitMap | None = None
 
 
 @dataclass(frozen=True)
 class Pipeline(ABC):
     spec: ModelSpec
     graphs: Mapping[str, Graph]
+    threshold: float = 0.5  # the probability above which a pixel is lesion
 
     def __call__(
         self, image: RgbImage, prompt: Prompt | None = None, sharper: Sharper | None = None
@@ -75,6 +78,8 @@ class Pipeline(ABC):
             attention=findings.attention,
             stage_names=self.stage_names,
             make_familiarity=partial(familiarity, findings.view.pixels, self.spec.ood_statistics),
+            logits=findings.logits,
+            make_probabilities=partial(probabilities, self.threshold),
         )
 
     def find(self, image: RgbImage, sharper: Sharper | None = None) -> Findings:
@@ -102,7 +107,18 @@ class Pipeline(ABC):
 
     @cached_property
     def _by_role(self) -> dict[Role, Graph]:
-        return {graph.role: self.graphs[name] for name, graph in self.spec.graphs.items()}
+        return {graph.role: partial(self._call, name) for name, graph in self.spec.graphs.items()}
+
+    def _call(self, name: str, /, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """With the threshold taken from its logits, so that every later step cuts at 0."""
+        outputs = self.graphs[name](**inputs)
+        if self._cut and "logits" in outputs:
+            return outputs | {"logits": outputs["logits"] - np.float32(self._cut)}
+        return outputs
+
+    @property
+    def _cut(self) -> float:
+        return logit(self.threshold)
 
     def _first_view(self, viewer: Viewer) -> View:
         return (

@@ -15,6 +15,7 @@ from lesion_core.inference.views import View, Viewer
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import RgbImage, resize
 from lesion_core.types.prompt import Prompt
+from lesion_core.types.segmentation import LogitMap
 
 # Skin shown on each side of a given box, as a fraction of the box.
 _CONTEXT = 0.3
@@ -34,9 +35,10 @@ class _Prediction(NamedTuple):
 class DensePipeline(Pipeline):
     def _find(self, viewer: Viewer, view: View) -> Findings:
         prediction = self._tiled(viewer.image) if self.spec.tile_scale else self._run(view.pixels)
-        threshold = self.spec.post_processing.presence_threshold
+        threshold = self.spec.post_processing.presence_threshold + self._cut
         found = self._candidates(prediction, view.covers, viewer.image.size, threshold)
-        return Findings(view, list(found))
+        logits = np.minimum(prediction.logits, prediction.presence - threshold)
+        return Findings(view, list(found), logits=LogitMap(logits, view.covers))
 
     def _prompted(self, viewer: Viewer, prompt: Prompt) -> Findings:
         found = [candidate for box in prompt.boxes for candidate in self._inside(viewer.image, box)]
@@ -89,7 +91,8 @@ class DensePipeline(Pipeline):
 
         def run(tile: np.ndarray) -> np.ndarray:
             logits, classes, presence, _ = self._run(tile)
-            return np.stack([np.minimum(logits, presence), *(() if classes is None else classes)])
+            logits = np.minimum(logits, presence - self._cut)
+            return np.stack([logits, *(() if classes is None else classes)])
 
         scaled = image.resized(image.undistorted_size.scaled(self.spec.tile_scale or 1))
         planes = blend_tiles(scaled, self.spec.input_size, run)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -187,9 +188,8 @@ def _obeying(
             cv2.circle(mask, pixel[:2], int(min(radius, gap / 2)), (click.is_positive,), cv2.FILLED)
     if (tight := mask_box(mask)).is_empty:
         return None
-    return Region(
-        tight.moved(*window[:2]), mask[tight.slices].view(bool), region.score if region else 0
-    )
+    box, inside = tight.moved(*window[:2]), mask[tight.slices].view(bool)
+    return replace(region, box=box, mask=inside) if region else Region(box, inside, 0)
 
 
 def _clicks_for(box: Box, prompt: Prompt) -> list[Click]:

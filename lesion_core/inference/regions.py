@@ -11,7 +11,7 @@ from lesion_core.inference.confidence import expected_iou, sigmoid
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.label_map import LesionClass
 from lesion_core.types.masks import mask_box
-from lesion_core.types.segmentation import Region
+from lesion_core.types.segmentation import LogitMap, Region
 
 _LOGITS_PER_PIXEL = 4
 _BAND_PIXELS = 200_000
@@ -137,8 +137,10 @@ def enlarge(logits: np.ndarray, covers: Box, size: Size, score: float) -> Region
         band = mask[top : top + rows]
         source = target._replace(y=target.y + top, height=len(band)).mapped(covers, grid)
         np.greater(resample(logits, source, Size.of(band.shape)), 0, out=band)
-    tight = mask_box(mask)
-    return None if tight.is_empty else Region(tight.moved(*target[:2]), mask[tight.slices], score)
+    if (tight := mask_box(mask)).is_empty:
+        return None
+    box = tight.moved(*target[:2])
+    return Region(box, mask[tight.slices], score, logits=LogitMap(logits, covers))
 
 
 def _argmax(planes: np.ndarray, among: Sequence[int], window: Box, size: Size) -> np.ndarray:

@@ -10,7 +10,7 @@ from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import PREFIXES, ImageFileDirectory_v2
 
 from lesion_core.errors import ImageError
-from lesion_core.io.files import signature
+from lesion_core.io.files import ImageFile, signature
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Header, Image
 from lesion_core.types.intensity import on_black
@@ -29,7 +29,7 @@ class _Page(NamedTuple):
     is_cmyk: bool
 
 
-def is_deep_tiff(path: Path) -> bool:
+def is_deep_tiff(path: ImageFile) -> bool:
     page = next(_pages(path), None) if signature(path).startswith(tuple(PREFIXES)) else None
     if not page or page.is_cmyk:
         return False
@@ -39,7 +39,7 @@ def is_deep_tiff(path: Path) -> bool:
 class DeepTiffReader:
     """Pillow parses the tags, and OpenCV decodes the pixels."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: ImageFile) -> None:
         self._path, self._pages = path, list(_pages(path))
         stored = Header(self._pages[0].size, self._pages[0].orientation, len(self._pages))
         self.header = stored._replace(size=stored.stored_size)
@@ -51,7 +51,12 @@ class DeepTiffReader:
         if page.is_float and page.bits < 32:
             raise ImageError(f"it holds {page.bits}-bit floats: save it with 32 bits")
         # OpenCV decodes the page that the header points to. Copy-on-write spares the file.
-        content = np.memmap(self._path, mode="c")
+        file = self._path
+        content = (
+            np.memmap(file, mode="c")
+            if isinstance(file, Path)
+            else np.frombuffer(file.content, np.uint8).copy()
+        )
         start = content[:4].tobytes()
         width = _offset_bytes(start)
         pointer = page.offset.to_bytes(width, "little" if start.startswith(b"II") else "big")
@@ -61,10 +66,10 @@ class DeepTiffReader:
             raise ImageError("it is damaged")
         if values.ndim == 3:
             values = on_black(values[..., [2, 1, 0, 3][: values.shape[2]]])
-        return Image(values, Size.of(values.shape), self._path)
+        return Image(values, Size.of(values.shape))
 
 
-def _pages(path: Path) -> Iterator[_Page]:
+def _pages(path: ImageFile) -> Iterator[_Page]:
     start = signature(path)
     start, seen = start[: 2 * _offset_bytes(start)], {0}
     offset = ImageFileDirectory_v2(start).next

@@ -10,6 +10,7 @@ import numpy as np
 
 from lesion_core.errors import ImageError, needs_extra
 from lesion_core.io.dicom_scale import numbers, read_scale
+from lesion_core.io.files import ImageFile
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Header, Image
 from lesion_core.types.intensity import Window, on_black, to_8_bits
@@ -21,11 +22,12 @@ if TYPE_CHECKING:
 class DicomReader:
     """A file's tags, parsed once for all of its frames."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: ImageFile) -> None:
         with needs_extra("formats"):
             from pydicom import dcmread
 
-        self._path, self._tags = path, dcmread(path, stop_before_pixels=True)
+        with path.open("rb") as file:
+            self._path, self._tags = path, dcmread(file, stop_before_pixels=True)
         if "Rows" not in self._tags:
             raise ImageError("this DICOM file holds no image")
         frames = int(self._tags.get("NumberOfFrames") or 1)
@@ -36,16 +38,17 @@ class DicomReader:
         from pydicom import dcmread, pixels
 
         tags = self._tags
-        # From a path, pydicom reads the one frame alone, but it cannot seek in a deflated file.
-        if self._inflated is None and tags.file_meta.TransferSyntaxUID.is_deflated:
-            self._inflated = dcmread(self._path)
-        values, shown = pixels.pixel_array(self._inflated or self._path, index=index), None
+        # From a file, pydicom reads the one frame alone, but it cannot seek in a deflated one.
+        with self._path.open("rb") as file:
+            if self._inflated is None and tags.file_meta.TransferSyntaxUID.is_deflated:
+                self._inflated = dcmread(file)
+            values, shown = pixels.pixel_array(self._inflated or file, index=index), None
         if tags.PhotometricInterpretation == "PALETTE COLOR":
             values = on_black(pixels.apply_color_lut(values, tags))
         elif values.ndim == 2:
             values, shown = _grey(values, tags, index)
         scale = read_scale(tags, _holder(tags, index, "PixelMeasuresSequence"))
-        return Image(values, Size.of(values.shape), self._path, shown, scale)
+        return Image(values, Size.of(values.shape), shown=shown, scale=scale)
 
 
 def stack_reader(path: Path) -> DicomReader:

@@ -8,7 +8,9 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 from lesion_core.errors import UsageError
@@ -18,6 +20,21 @@ _MAX_STEM_BYTES = 220
 _IMAGE_SUFFIX = re.compile(
     r"\.(avif|bmp|dcm|dicom|gif|hei[cf]|hif|ima|jfif|jpe|jpe?g|p[bgnp]m|png|tiff?|webp)"
 )
+
+
+class MemoryFile(NamedTuple):
+    """A file's bytes, which are read as a path's are."""
+
+    content: bytes
+
+    def open(self, mode: str) -> BytesIO:
+        return BytesIO(self.content)
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+
+ImageFile = Path | MemoryFile
 
 
 def find_images(folder: Path, on_unreadable: Callable[[Path], object] | None = None) -> list[Path]:
@@ -34,14 +51,14 @@ def is_image(path: Path) -> bool:
     return bool(_IMAGE_SUFFIX.fullmatch(path.suffix.lower()))
 
 
-def signature(path: Path) -> bytes:
-    if path.is_fifo():  # opening it would wait for ever
+def signature(path: ImageFile) -> bytes:
+    if isinstance(path, Path) and path.is_fifo():  # opening it would wait for ever
         raise OSError(errno.ESPIPE, "it is a pipe, not a file", str(path))
     with path.open("rb") as file:
         return file.read(132)
 
 
-def is_dicom(path: Path) -> bool:
+def is_dicom(path: ImageFile) -> bool:
     return signature(path).startswith(b"DICM", 128)
 
 

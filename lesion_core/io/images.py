@@ -1,9 +1,9 @@
 """Image files, told apart by their content and read upright."""
 
-import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -14,12 +14,11 @@ from PIL import ExifTags, ImageOps, UnidentifiedImageError, features
 from lesion_core.errors import ImageError, needs_extra
 from lesion_core.io.deep_tiff import DeepTiffReader, is_deep_tiff
 from lesion_core.io.dicom import DicomReader, stack_reader
-from lesion_core.io.files import is_dicom, signature
+from lesion_core.io.files import ImageFile, is_dicom, signature
+from lesion_core.io.sources import ImageSource, as_source
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Header, Image, RgbImage
 from lesion_core.types.intensity import Window, on_black
-
-ImageSource = str | os.PathLike[str] | np.ndarray | Image
 
 MAX_MEGAPIXELS = 250
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
@@ -38,15 +37,17 @@ if PIL.Image.MAX_IMAGE_PIXELS:
 
 def decode(image: ImageSource, at_least: Size | None = None, frame: int | None = None) -> Image:
     """With `at_least`, a JPEG is reduced as it decodes, to save time. Frames count from 1."""
-    if isinstance(image, Image):
-        return image
-    if isinstance(image, np.ndarray):
-        return Image.from_array(image)
-    if not isinstance(image, str | os.PathLike):
-        raise ImageError(f"expected a path or a NumPy array, not {type(image).__name__}")
-    path = Path(image)
-    with _naming_failures(path), _reader(path, is_stack=frame is not None) as reader:
-        return reader.decode(_frame_index(reader.header.frames, frame), at_least)
+    if isinstance(source := as_source(image), Image):
+        return source
+    if isinstance(source, np.ndarray):
+        return Image.from_array(source)
+    if isinstance(source, PIL.Image.Image):
+        with _naming_failures(None):
+            return Image.from_array(_values(ImageOps.exif_transpose(source)))
+    path = source if isinstance(source, Path) else None
+    with _naming_failures(path), _reader(source, is_stack=frame is not None) as reader:
+        decoded = reader.decode(_frame_index(reader.header.frames, frame), at_least)
+    return replace(decoded, path=path)
 
 
 def decode_frames(path: Path, frames: Iterable[int]) -> Iterator[Image | ImageError]:
@@ -61,7 +62,7 @@ def decode_frames(path: Path, frames: Iterable[int]) -> Iterator[Image | ImageEr
             except ImageError as error:
                 yield error
             else:
-                yield image
+                yield replace(image, path=path)
 
 
 def read_rgb(path: Path, at_least: Size | None = None, window: Window | None = None) -> RgbImage:
@@ -90,7 +91,7 @@ def open_image(path: Path) -> Iterator[PIL.Image.Image]:
 
 
 class _PillowReader:
-    def __init__(self, image: PIL.Image.Image, path: Path) -> None:
+    def __init__(self, image: PIL.Image.Image, path: ImageFile) -> None:
         self._image, self._path, self.header = image, path, _header(image)
 
     def decode(self, index: int, at_least: Size | None) -> Image:
@@ -102,35 +103,37 @@ class _PillowReader:
         if at_least:
             image.draft("RGB", at_least if size == image.size else at_least[::-1])
         ImageOps.exif_transpose(image, in_place=True)
-        return Image(self._values(), size, self._path)
-
-    def _values(self) -> np.ndarray:
-        image = self._image
         is_16_bit_png = image.format == "PNG" and signature(self._path)[_PNG_BITS_AT] == 16
-        if is_16_bit_png and image.mode in ("RGB", "RGBA"):
-            values = _deep_colour(self._path)
-            if image.mode == "RGBA":
-                values = on_black(np.dstack([values, np.asarray(image.getchannel("A"))]))
-        # Pillow's conversion to RGB would clip deep pixels to white.
-        elif image.mode == "F" or image.mode.startswith("I"):
-            values = np.asarray(image)
-        elif image.has_transparency_data or image.mode not in ("RGB", "L"):
-            return on_black(np.asarray(image.convert("RGBA")))
-        else:
-            return np.asarray(image)
-        if (clear := image.info.get("transparency")) is None:
-            return values
-        return np.atleast_3d(values) * (np.atleast_3d(values) != clear).any(2, keepdims=True)
+        is_deep_colour = is_16_bit_png and image.mode in ("RGB", "RGBA")
+        return Image(_values(image, _deep_colour(self._path) if is_deep_colour else None), size)
+
+
+def _values(image: PIL.Image.Image, deep_colour: np.ndarray | None = None) -> np.ndarray:
+    if (values := deep_colour) is not None:
+        if image.mode == "RGBA":
+            values = on_black(np.dstack([values, np.asarray(image.getchannel("A"))]))
+    # Pillow's conversion to RGB would clip deep pixels to white.
+    elif image.mode == "F" or image.mode.startswith("I"):
+        values = np.asarray(image)
+    elif image.has_transparency_data or image.mode not in ("RGB", "L"):
+        return on_black(np.asarray(image.convert("RGBA")))
+    else:
+        return np.asarray(image)
+    if (clear := image.info.get("transparency")) is None:
+        return values
+    return np.atleast_3d(values) * (np.atleast_3d(values) != clear).any(2, keepdims=True)
 
 
 @contextmanager
 def _reader(
-    path: Path, is_stack: bool = False
+    path: ImageFile, is_stack: bool = False
 ) -> Iterator[DicomReader | DeepTiffReader | _PillowReader]:
     reader: DicomReader | DeepTiffReader | _PillowReader
     with ExitStack() as files:
         if is_dicom(path):
-            reader = stack_reader(path) if is_stack else DicomReader(path)
+            reader = (
+                stack_reader(path) if is_stack and isinstance(path, Path) else DicomReader(path)
+            )
         elif is_deep_tiff(path):
             reader = DeepTiffReader(path)
         else:
@@ -140,7 +143,7 @@ def _reader(
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[PIL.Image.Image]:
+def _open(path: ImageFile) -> Iterator[PIL.Image.Image]:
     formats: tuple[str, ...] = _FORMATS
     if (start := signature(path)).startswith(b"ftypavif", 4) and features.check("avif"):
         formats = ("AVIF",)
@@ -150,15 +153,19 @@ def _open(path: Path) -> Iterator[PIL.Image.Image]:
 
         pillow_heif.register_heif_opener()
         formats = ("HEIF",)
-    with PIL.Image.open(path, formats=formats) as image:
+    with PIL.Image.open(
+        path if isinstance(path, Path) else path.open("rb"), formats=formats
+    ) as image:
         image.decodermaxblock = _READ_BYTES
         _check_size(Size(*image.size))
         yield image
 
 
-def _deep_colour(path: Path) -> np.ndarray:
+def _deep_colour(path: ImageFile) -> np.ndarray:
     """Pillow keeps only the high byte, which leaves a 12-bit image nearly black."""
-    bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    bgr = cv2.imdecode(
+        np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+    )
     if bgr is None:
         raise ImageError("it is damaged")
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
@@ -193,7 +200,7 @@ def _check_size(size: Size) -> None:
 
 
 @contextmanager
-def _naming_failures(path: Path) -> Iterator[None]:
+def _naming_failures(path: Path | None) -> Iterator[None]:
     try:
         yield
     except ImageError as error:

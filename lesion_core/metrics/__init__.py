@@ -2,20 +2,40 @@
 
 import numpy as np
 
+from lesion_core.errors import UsageError
 from lesion_core.metrics.bootstrap import Estimate, bootstrap_mean
+from lesion_core.metrics.detection import LesionCounts
 from lesion_core.metrics.overlap import Counts
-from lesion_core.metrics.surface import surface_distances
+from lesion_core.metrics.surface import PIXELS, surface_distances
+from lesion_core.types.scale import Spacing
 
-__all__ = ["Counts", "Estimate", "bootstrap_mean", "score_image", "surface_distances"]
+__all__ = [
+    "Counts",
+    "Estimate",
+    "LesionCounts",
+    "bootstrap_mean",
+    "score_image",
+    "surface_distances",
+]
 
 JACCARD_THRESHOLD = 0.65
 
 
 def score_image(
-    predicted: np.ndarray, reference: np.ndarray, ignored: np.ndarray | None = None
+    predicted: np.ndarray,
+    reference: np.ndarray,
+    ignored: np.ndarray | None = None,
+    spacing: Spacing | None = None,
 ) -> tuple[Counts, dict[str, float]]:
-    """Any value but 0 is lesion. The `ignored` pixels count in no score."""
-    predicted, reference = (np.asarray(mask, bool) for mask in (predicted, reference))
+    """Any integer but 0 is lesion, and so is a probability above one half.
+
+    The `ignored` pixels count in no score. With a `spacing`, distances are in millimetres too.
+    """
+    predicted, reference = _as_mask(predicted), _as_mask(reference)
+    if predicted.shape != reference.shape or reference.ndim != 2:
+        raise UsageError(
+            f"expected two masks of height x width, not {predicted.shape} and {reference.shape}"
+        )
     if ignored is not None:
         ignored = np.asarray(ignored, bool)
         predicted, reference = predicted & ~ignored, reference & ~ignored
@@ -23,7 +43,17 @@ def score_image(
     scores = counts.ratios()
     jaccard = scores["jaccard"]
     scores["thresholded_jaccard"] = jaccard if jaccard >= JACCARD_THRESHOLD else 0.0
-    distances = surface_distances(predicted, reference)
-    scores["assd"] = float(distances.mean())
-    scores["hd95"] = float(np.percentile(distances, 95))
+    for unit, lengths in {"": PIXELS, "_mm": spacing}.items():
+        if lengths:
+            distances = surface_distances(predicted, reference, lengths)
+            scores[f"assd{unit}"] = float(distances.mean())
+            scores[f"hd95{unit}"] = float(np.percentile(distances, 95))
     return counts, scores
+
+
+def _as_mask(values: np.ndarray) -> np.ndarray:
+    """Pillow's booleans are bytes of 255, so they too are compared."""
+    values = np.asarray(values)
+    if values.dtype.kind == "f":
+        return values > 0.5
+    return (values.view(np.uint8) if values.dtype == bool else values) != 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_BOOTSTRAP_DRAWS = 2000
+_DRAWS, _DRAWS_AT_ONCE = 2000, 100
 
 
 class Estimate(NamedTuple):
@@ -19,6 +19,7 @@ class Estimate(NamedTuple):
 def bootstrap_mean(values: Sequence[float]) -> Estimate:
     """The percentile bootstrap over images, seeded so that a report repeats."""
     sample, random = np.asarray(values), np.random.default_rng(0)
-    means = [random.choice(sample, len(sample)).mean() for _ in range(_BOOTSTRAP_DRAWS)]
+    shape = _DRAWS_AT_ONCE, len(sample)
+    means = [random.choice(sample, shape).mean(1) for _ in range(_DRAWS // _DRAWS_AT_ONCE)]
     low, high = np.percentile(means, [2.5, 97.5]).tolist()
     return Estimate(float(sample.mean()), low, high)

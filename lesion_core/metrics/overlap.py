@@ -34,13 +34,13 @@ class Counts:
     def ratios(self) -> dict[str, float]:
         wrong = self.fp + self.fn
         return {
-            "dice": _fraction(2 * self.tp, wrong),
-            "jaccard": _fraction(self.tp, wrong),
-            "sensitivity": _fraction(self.tp, self.fn),
-            "specificity": _fraction(self.tn, self.fp),
-            "accuracy": _fraction(self.tp + self.tn, wrong),
+            "dice": fraction_right(2 * self.tp, wrong),
+            "jaccard": fraction_right(self.tp, wrong),
+            "sensitivity": fraction_right(self.tp, self.fn),
+            "specificity": fraction_right(self.tn, self.fp),
+            "accuracy": fraction_right(self.tp + self.tn, wrong),
         }
 
 
-def _fraction(right: int, wrong: int) -> float:
+def fraction_right(right: int, wrong: int) -> float:
     return right / (right + wrong) if right + wrong else 1.0

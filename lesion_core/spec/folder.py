@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lesion_core.errors import UsageError
 from lesion_core.io.files import write_atomically
-from lesion_core.spec.model import WEIGHTS_FILE, ModelSpec
+from lesion_core.spec.model import KNOWN_IMAGES_FILE, WEIGHTS_FILE, ModelSpec
 
 # Packages that carry models name, under this entry point, a function that lists them.
 _MODELS_ENTRY_POINT = "lesion_toolkit.models"
@@ -35,6 +35,7 @@ def copy_model(source: Path, out: Path, with_weights: bool = True) -> None:
     """The model alone, without a run's checkpoint and paths."""
     spec = ModelSpec.read(source)
     graphs = [file for graph in spec.graphs.values() for file in graph.files.values()]
-    for file in [WEIGHTS_FILE, *graphs] if with_weights else graphs:
+    known = [KNOWN_IMAGES_FILE] if (source / KNOWN_IMAGES_FILE).exists() else []
+    for file in [WEIGHTS_FILE, *known, *graphs] if with_weights else graphs:
         write_atomically(out / file, (source / file).read_bytes())
     spec.write(out)  # last: until it is there, the folder is not a model

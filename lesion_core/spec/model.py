@@ -14,6 +14,7 @@ from lesion_core.types.image import Window
 from lesion_core.types.label_map import LESION, LesionClass
 
 WEIGHTS_FILE = "weights.safetensors"
+KNOWN_IMAGES_FILE = "known-images.json"
 SHARED_DECODE_SIZE = Size(256, 192)
 
 PipelineKind = Literal["dense", "instances", "boxes", "prompt"]

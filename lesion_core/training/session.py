@@ -17,6 +17,7 @@ from lesion_core.nets.base import Network
 from lesion_core.spec.model import LabelKind, ModelSpec, Refinement, TrainingData
 from lesion_core.training.calibration import calibrate
 from lesion_core.training.history import Epoch, best_epoch
+from lesion_core.training.known_images import KnownImages
 from lesion_core.training.loop import Trainer
 from lesion_core.training.methods import find_method
 from lesion_core.training.ood import ood_statistics
@@ -71,6 +72,9 @@ def train(plan: Plan, datasets: Sequence[Dataset], folder: Path, accelerator: Ac
             spec, network = _describe(plan, labels, stores, folder), _starting_network(plan, folder)
         if accelerator.is_main_process:
             plan.write(folder)
+            if not KnownImages.exists_in(folder):
+                images = [[item.image for item in items] for items in (training, validation)]
+                KnownImages.of(images[0], images[1], plan.start_from).write(folder)
         trainer = Trainer(network, spec, recipe, stores, folder, accelerator)
         steps = trainer.total_steps if accelerator.is_main_process else 0
         with progress_bar("Training", steps, trainer.steps_done) as advance:

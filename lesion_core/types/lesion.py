@@ -1,16 +1,23 @@
 """The size and shape of a lesion. These describe a mask; they diagnose nothing."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
 import cv2
 import numpy as np
 
-from lesion_core.types.geometry import Box
+from lesion_core.types.geometry import Box, Size
 from lesion_core.types.label_map import LESION, LesionClass
 from lesion_core.types.scale import Scale
 
+LESION_COLUMNS = (
+    *("lesion", "class", "class_value", "confidence", "score"),
+    *("box_x", "box_y", "box_width", "box_height"),
+    *("area_px", "diameter_px", "perimeter_px", "asymmetry", "border_irregularity"),
+    *("area_mm2", "diameter_mm", "perimeter_mm", "scale_source"),
+)
 _FOLDING_SIDE = 192
+_POLYGON_TOLERANCE = 0.6  # pixels
 
 
 @dataclass(frozen=True)
@@ -30,10 +37,55 @@ class Lesion:
     lesion_class: LesionClass = LESION
     confidence: float = 1  # an estimate of its Jaccard
     scale: Scale = field(default_factory=Scale)  # where it lies
+    # Its pixels within `box`, and its image's size. They are no fields, which stay plain numbers.
+    placed: InitVar[tuple[np.ndarray, Size] | None] = None
+
+    def __post_init__(self, placed: tuple[np.ndarray, Size] | None) -> None:
+        vars(self)["_placed"] = placed
+
+    @property
+    def mask(self) -> np.ndarray:
+        """Booleans, the upright image's height x width."""
+        inside, size = vars(self)["_placed"]
+        mask = np.zeros(size[::-1], bool)
+        mask[self.box.slices] = inside
+        return mask
+
+    @property
+    def polygon(self) -> np.ndarray:
+        """Its outer border as rows of x and y, through the centres of the border's pixels."""
+        pixels = np.ascontiguousarray(vars(self)["_placed"][0]).view(np.uint8)
+        borders, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        points = cv2.approxPolyDP(max(borders, key=cv2.contourArea), _POLYGON_TOLERANCE, True)
+        if len(points) > 2:
+            return points[:, 0] + 0.5 + self.box[:2]
+        left, top, right, bottom = self.box.corners
+        return np.array([(left, top), (left, bottom), (right, bottom), (right, top)], float)
+
+    def row(self, number: int) -> dict[str, object]:
+        """Its `LESION_COLUMNS`, as the lesion of this number."""
+        cells = {
+            **vars(self),
+            **{f"box_{side}": value for side, value in self.box._asdict().items()},
+            "lesion": number,
+            "class": self.lesion_class.name,
+            "class_value": self.lesion_class.value,
+            "confidence": round(self.confidence, 3),
+            "scale_source": self.scale.source,
+        }
+        return {column: cells[column] for column in LESION_COLUMNS}
 
 
-def measure(mask: np.ndarray, box: Box, score: float, scale: Scale) -> Lesion:
-    """Measure the non-empty `mask` that fills `box`, in an image of this scale."""
+def measure(
+    mask: np.ndarray,
+    box: Box,
+    score: float,
+    scale: Scale,
+    size: Size | None = None,
+    lesion_class: LesionClass = LESION,
+    confidence: float = 1,
+) -> Lesion:
+    """Measure the non-empty `mask` that fills `box`, in an image of this scale and size."""
     pixels = np.ascontiguousarray(mask).view(np.uint8)
     area, border, scale = int(np.count_nonzero(pixels)), _Border(pixels), scale.at(box)
     spacing, aspect = scale.spacing, scale.pixel_aspect
@@ -49,7 +101,10 @@ def measure(mask: np.ndarray, box: Box, score: float, scale: Scale) -> Lesion:
         area_mm2=area * spacing.x * spacing.y if spacing else None,
         diameter_mm=border.diameter(*spacing) if spacing else None,
         perimeter_mm=border.length(*spacing) if spacing else None,
+        lesion_class=lesion_class,
+        confidence=confidence,
         scale=scale,
+        placed=size and (mask, size),
     )
 
 

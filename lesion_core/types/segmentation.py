@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from lesion_core.types.geometry import Box, Size
 from lesion_core.types.label_map import LESION, LabelMap, LesionClass
-from lesion_core.types.lesion import Lesion, measure
+from lesion_core.types.lesion import LESION_COLUMNS, Lesion, measure
 from lesion_core.types.scale import Scale
+
+
+class LogitMap(NamedTuple):
+    """Logits, less the threshold's, at a network's resolution."""
+
+    values: np.ndarray
+    covers: Box  # in the original image's pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +34,7 @@ class Region:
     certainty: float = 1  # the Jaccard to expect, on an image of a familiar kind
     # What each step before this one gave for the lesion, made only when it is asked for.
     make_stages: Callable[[], dict[str, Region]] = field(default=dict, repr=False)
+    logits: LogitMap | None = field(default=None, repr=False)  # that the mask was cut from
 
     def __post_init__(self) -> None:
         if self.mask.dtype != bool or Size.of(self.mask.shape) != self.box[2:]:
@@ -33,6 +43,10 @@ class Region:
     @cached_property
     def area(self) -> int:
         return int(np.count_nonzero(self.mask))
+
+
+def _without_logits(maps: Sequence[LogitMap], mask: np.ndarray) -> np.ndarray:
+    return mask.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +61,13 @@ class Segmentation:
     attention: np.ndarray | None = None
     stage_names: tuple[str, ...] = ()
     make_familiarity: Callable[[], float] = field(default=partial(float, 1), repr=False)
+    logits: LogitMap | None = None  # of the whole view, if the network scores every pixel
+    make_probabilities: Callable[[Sequence[LogitMap], np.ndarray], np.ndarray] = _without_logits
+    draw: Callable[[Segmentation], np.ndarray] | None = None  # over a small copy of its image
+
+    def __repr__(self) -> str:
+        found = f"lesions={len(self.regions)}, confidence={self.confidence:.2f}"
+        return f"Segmentation(size={self.size}, {found})"
 
     @property
     def mm_per_px(self) -> float | None:
@@ -81,6 +102,27 @@ class Segmentation:
         return paint(self.regions, self.size)
 
     @cached_property
+    def probabilities(self) -> np.ndarray:
+        """Float32, of the mask's shape, and above the threshold exactly where that is lesion."""
+        maps = [self.logits, *(region.logits for region in self.regions)]
+        return self.make_probabilities([each for each in maps if each], self.mask)
+
+    @property
+    def area_px(self) -> int:
+        """Of the mask: where lesions overlap, a pixel counts once."""
+        return sum(self._own_areas)
+
+    @property
+    def area_mm2(self) -> float | None:
+        """None unless every lesion has a scale."""
+        spacings = [self.scale.at(region.box).spacing for region in self._largest_first]
+        if not all(spacings or [self.scale.spacing]):
+            return None
+        return sum(
+            (a * s.x * s.y for a, s in zip(self._own_areas, spacings, strict=True) if s), 0.0
+        )
+
+    @cached_property
     def label_map(self) -> LabelMap:
         """Each pixel's class value. Where regions overlap, the smaller lies on top."""
         values = np.zeros(self.size[::-1], np.uint8)
@@ -92,17 +134,43 @@ class Segmentation:
     def lesions(self) -> list[Lesion]:
         """Largest first."""
         return [
-            replace(
-                measure(region.mask, region.box, region.score, self.scale),
-                lesion_class=region.lesion_class,
-                confidence=region.certainty * self.familiarity,
+            measure(
+                region.mask,
+                region.box,
+                region.score,
+                self.scale,
+                self.size,
+                region.lesion_class,
+                region.certainty * self.familiarity,
             )
             for region in self._largest_first
         ]
 
     def largest(self) -> Segmentation:
         """A copy with the largest lesion alone."""
-        return replace(self, regions=self._largest_first[:1])
+        return replace(self, regions=self._largest_first[:1], logits=None)
+
+    def table(self) -> dict[str, list]:
+        """The columns of `lesions.csv`, a row a lesion, for `pandas.DataFrame`."""
+        rows = [lesion.row(number) for number, lesion in enumerate(self.lesions, 1)]
+        return {column: [row[column] for row in rows] for column in LESION_COLUMNS}
+
+    def _repr_png_(self) -> bytes | None:
+        """What a notebook shows."""
+        if not self.draw:
+            return None
+        return cv2.imencode(".png", cv2.cvtColor(self.draw(self), cv2.COLOR_RGB2BGR))[1].tobytes()
+
+    @cached_property
+    def _own_areas(self) -> list[int]:
+        """Each region's, largest first, without what a larger one covers."""
+        if len(self.regions) < 2:
+            return [region.area for region in self.regions]
+        covered, areas = np.zeros(self.size[::-1], bool), []
+        for region in self._largest_first:
+            areas.append(int(np.count_nonzero(region.mask & ~covered[region.box.slices])))
+            covered[region.box.slices] |= region.mask
+        return areas
 
     @property
     def _largest_first(self) -> list[Region]:

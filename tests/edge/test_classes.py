@@ -100,7 +100,7 @@ def test_each_class_is_scored_per_image_and_pooled(scores, invoke):
     assert fibrin["per_image_mean"]["dice"]["mean"] == pytest.approx((2 / 3 + 0.8) / 2)
     assert result["per_image"][1]["per_class"]["=Callus"]["dice"] == 0
     table = " ".join(invoke(evaluate.app, "data").stdout.split())
-    assert ("fibrin 2 0.733 0.583 0.750" in table, "Mean 0.625" in table) == (True, True)
+    assert ("fibrin 2 0.733 (0.667 to 0.800) 0.583" in table, "Mean 0.625" in table) == (True, True)
     assert "<td>Mean</td><td></td><td></td><td></td><td>0.625" in Path("report.html").read_text()
 
 

@@ -76,7 +76,7 @@ def test_the_report_compares_models_and_keeps_names_as_text(data, tmp_path, invo
         )
     page = report.read_text()
     shortfall = 1 - json.loads(result.stdout)["results"][0]["per_image_mean"]["dice"]["mean"]
-    assert f"&lt;i&gt; minus fast</td><td>+{shortfall:.3f} <small>(+" in page
+    assert f"&lt;i&gt; minus fast</td><td>+{shortfall:.3f} (+" in page
     assert (page.count("data:image/jpeg"), "<script>" in page, "&lt;script&gt;x" in page) == (
         6,
         False,

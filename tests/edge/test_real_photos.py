@@ -5,9 +5,8 @@ import pytest
 
 from lesion_core.data import Dataset
 from lesion_core.io.images import read_rgb
-from lesion_edge import Segmenter
-from lesion_edge.evaluation.predictors import model_predictor
-from lesion_edge.evaluation.scoring import evaluate
+from lesion_core.types.masks import lesion_boxes
+from lesion_edge import Segmenter, score_image
 
 pytestmark = pytest.mark.slow
 
@@ -18,9 +17,12 @@ def validation(real_data):
 
 
 def means(segmenter, pairs, true_boxes=False):
-    evaluation = evaluate(model_predictor("", segmenter, true_boxes), pairs)
-    assert len(evaluation.scores) == len(pairs)
-    return {metric: estimate.mean for metric, estimate in evaluation.means().items()}
+    def scores(pair):
+        boxes = lesion_boxes(pair.mask()) if true_boxes or segmenter.spec.needs_prompt else None
+        return score_image(segmenter(pair.image, boxes).mask, pair.mask())[1]
+
+    rows = list(map(scores, pairs))
+    return {metric: np.mean([row[metric] for row in rows]) for metric in rows[0]}
 
 
 @pytest.mark.parametrize("name", ["fast", "full", "dsca"])

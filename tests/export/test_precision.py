@@ -5,11 +5,8 @@ import sys
 import onnx
 import pytest
 
-from lesion_core.data import Dataset
-from lesion_edge import Segmenter, UsageError, example_images
+from lesion_edge import Segmenter, UsageError, evaluate, example_images
 from lesion_edge.bundled import bundled_models, find_model
-from lesion_edge.evaluation.predictors import model_predictor
-from lesion_edge.evaluation.scoring import evaluate
 from lesion_edge.model_files import ModelFiles
 from lesion_export import deriving, export
 from lesion_export.command import app
@@ -92,13 +89,7 @@ def test_what_a_precision_costs_on_validation(real_data, invoke, precision, allo
     isic = real_data / "isic2017"
     assert invoke(app, "fast", "--precision", precision, "--images", isic / "train").exit_code == 0
     exact, rounded = (
-        evaluate(
-            model_predictor("", Segmenter("fast", precision=p, threads=1)),
-            Dataset(isic).labelled("val"),
-        )
-        .means()["jaccard"]
-        .mean
-        for p in ("fp32", precision)
+        evaluate(isic, split="val", precision=p).means["jaccard"].mean for p in ("fp32", precision)
     )
     assert exact != rounded
     assert exact - rounded <= allowed

@@ -80,6 +80,7 @@ def app(
     largest: Annotated[
         bool, Option("--largest", help="Keep only the largest lesion of each image.")
     ] = False,
+    threshold: Annotated[float, Option(help="The probability above which is lesion.")] = 0.5,
     overlay: Annotated[bool, Option("--overlay", help="Also draw outlines on the photos.")] = False,
     masks: Annotated[
         bool, Option("--masks", help="Also write a mask for each video frame.")
@@ -109,7 +110,12 @@ def app(
     if mm_per_px is not None:
         Scale.given(mm_per_px)  # which refuses a wrong one before any work
     segmenter = Segmenter(
-        model, backend=backend, precision=precision, threads=1, refine=parse_settings(refine)
+        model,
+        backend=backend,
+        precision=precision,
+        threads=1,
+        refine=parse_settings(refine),
+        threshold=threshold,
     )
     typed, clicks = [*map(_parse_box, box or ())], [*map(_parse_point, point or ())]
     task = Task(segmenter, typed or None, mm_per_px, largest, clicks)

@@ -14,10 +14,11 @@ from lesion_edge.overlay import saved_overlay
 from lesion_edge.runs.contents import checksum
 from lesion_edge.runs.corrections import is_outdated, measure_again
 from lesion_edge.runs.folder import ResultsFolder, writing_results
+from lesion_edge.runs.known_images import keep_known_images
 from lesion_edge.runs.mask_files import encode_segmentation
 from lesion_edge.runs.matching import Matcher
 from lesion_edge.runs.record import Boxes, Entry
-from lesion_edge.runs.rows import Row, describe
+from lesion_edge.runs.rows import ResultRow, describe
 from lesion_edge.runs.sources import Source, find_sources
 from lesion_edge.runs.storing import Outcome, Outputs, Store, keeps_name
 from lesion_edge.runs.task import Task
@@ -33,7 +34,7 @@ def segment_files(
     mm_per_px: float | None = None,
     largest: bool = False,
     named_below: Path | None = None,
-) -> Generator[Row, None, None]:
+) -> Generator[ResultRow, None, None]:
     """What `lesion-segment` does. Iterating does the work, and yields the rows of `results.csv`.
 
     With `named_below`, rows name their images below that folder, and not by absolute path.
@@ -44,7 +45,8 @@ def segment_files(
         sources = [s._replace(identity=path_cell(s.path.relative_to(named_below))) for s in sources]
     task = Task(segmenter, None, mm_per_px, largest)
     with writing_results(Path(out)) as folder:
-        yield from (outcome.row for outcome in BatchRun(task, sources, folder, overlay=overlay))
+        for outcome in BatchRun(task, sources, folder, overlay=overlay):
+            yield outcome.row.typed()
 
 
 class _Job(NamedTuple):
@@ -84,6 +86,7 @@ class BatchRun:
                 self.jobs.append(_Job(source, earlier.get(source)))
 
     def __iter__(self) -> Iterator[Outcome]:
+        keep_known_images(self._record, self._task.model)
         for (source, earlier, _), made in each_image(self._make, self._with_frames()):
             if isinstance(made, ImageError):
                 outcome = self._store.fail(source, earlier, self._task.row.model, made.reason)

@@ -15,12 +15,13 @@ from lesion_core.io.files import path_cell
 from lesion_core.io.labels.tables import Table
 from lesion_core.io.provenance import existing_file, is_model_table, read_model_table
 from lesion_core.types.label_map import LESION, LesionClass
+from lesion_core.types.lesion import LESION_COLUMNS
 from lesion_core.types.scale import GIVEN
 from lesion_edge.runs.contents import Content, size_of
 from lesion_edge.runs.names import is_output
 from lesion_edge.runs.record import Boxes, Entry, Record, new_id
 from lesion_edge.runs.reports import LESIONS_FILE, RESULTS_FILE
-from lesion_edge.runs.rows import BOXED, LESION_COLUMNS, SHARED_COLUMNS, Described, Row
+from lesion_edge.runs.rows import BOXED, SHARED_COLUMNS, Described, Row
 
 _FILE_STAMP = re.compile(r" file (\d+)@(\d+)$")
 _NUMBER = re.compile(r"\d+[.,][\dEe+-]+")  # as a spreadsheet may have saved it: 0,5 or 1.0

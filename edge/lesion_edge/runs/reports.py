@@ -10,9 +10,10 @@ from pathlib import Path
 
 from lesion_core.io.files import draft_beside, write_atomically
 from lesion_core.io.provenance import RECORD_FOLDER, is_model_table
+from lesion_core.types.lesion import LESION_COLUMNS
 from lesion_edge.runs.contents import digest_of
 from lesion_edge.runs.record import Record
-from lesion_edge.runs.rows import LESION_COLUMNS, SHARED_COLUMNS, Row
+from lesion_edge.runs.rows import SHARED_COLUMNS, Row
 
 RESULTS_FILE, LESIONS_FILE = "results.csv", "lesions.csv"
 

@@ -1,8 +1,11 @@
 """The rows of `results.csv` and `lesions.csv`."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
-from lesion_core.types.lesion import Lesion
+from contextlib import suppress
+from typing import Any, NamedTuple, get_args, get_type_hints
+
+from lesion_core.types.lesion import LESION_COLUMNS
 from lesion_core.types.scale import Scale
 from lesion_core.types.segmentation import Segmentation
 
@@ -10,8 +13,48 @@ OUTLINED, EMPTY, FAILED = "outlined", "no lesion outlined", "failed"
 BOXED, EDITED = "box", "edited"
 
 
-class Row(NamedTuple):
+class ResultRow(NamedTuple):
     """An image or frame. Areas are totals; the other measurements are the largest lesion's."""
+
+    image: str
+    status: str
+    model: str
+    mask: str
+    overlay: str
+    frame: int | None
+    seconds: float | None  # into a video
+    width: int | None
+    height: int | None
+    lesions: int | None
+    confidence: float | None
+    area_px: int | None
+    score: float | None
+    box_x: int | None
+    box_y: int | None
+    box_width: int | None
+    box_height: int | None
+    diameter_px: float | None
+    perimeter_px: float | None
+    asymmetry: float | None
+    border_irregularity: float | None
+    mm_per_px: float | None
+    area_mm2: float | None
+    diameter_mm: float | None
+    perimeter_mm: float | None
+    settings: str  # a fingerprint of the weights, the options and the input file
+    checksum: str  # of the mask as the model made it, by which an edited one is known
+    error: str
+    mm_per_px_x: float | None
+    mm_per_px_y: float | None
+    scale_source: str  # or why there is no scale
+    correction: str  # BOXED or EDITED
+
+
+_COLUMN_TYPES = [(get_args(hint) or [hint])[0] for hint in get_type_hints(ResultRow).values()]
+
+
+class Row(NamedTuple):
+    """A `ResultRow` as the text of its cells."""
 
     image: str = ""
     status: str = ""
@@ -19,7 +62,7 @@ class Row(NamedTuple):
     mask: str = ""
     overlay: str = ""
     frame: str = ""
-    seconds: str = ""  # into a video
+    seconds: str = ""
     width: str = ""
     height: str = ""
     lesions: str = ""
@@ -38,27 +81,32 @@ class Row(NamedTuple):
     area_mm2: str = ""
     diameter_mm: str = ""
     perimeter_mm: str = ""
-    settings: str = ""  # a fingerprint of the weights, the options and the input file
-    checksum: str = ""  # of the mask as the model made it, by which an edited one is known
+    settings: str = ""
+    checksum: str = ""
     error: str = ""
     mm_per_px_x: str = ""
     mm_per_px_y: str = ""
-    scale_source: str = ""  # or why there is no scale
-    correction: str = ""  # BOXED or EDITED
+    scale_source: str = ""
+    correction: str = ""
 
     @property
     def key(self) -> tuple[str, str]:
         return self.image, self.frame
 
+    def typed(self) -> ResultRow:
+        return ResultRow(*map(_value, self, _COLUMN_TYPES))
+
+
+def _value(cell: str, kind: type) -> Any:
+    if kind is str:
+        return cell
+    with suppress(ValueError, OverflowError):
+        return kind(float(cell))
+    return None
+
 
 # A lesion's row repeats these cells of its image's row, and goes on with its own.
 SHARED_COLUMNS = ("image", "model", "mask", "frame", "seconds", "correction")
-LESION_COLUMNS = (
-    *("lesion", "class", "class_value", "confidence", "score"),
-    *("box_x", "box_y", "box_width", "box_height"),
-    *("area_px", "diameter_px", "perimeter_px", "asymmetry", "border_irregularity"),
-    *("area_mm2", "diameter_mm", "perimeter_mm", "scale_source"),
-)
 
 
 class Described(NamedTuple):
@@ -73,8 +121,7 @@ class Described(NamedTuple):
 
 def describe(result: Segmentation, row: Row, is_rated: bool = True) -> Described:
     """`row`, with the cells that come from the result. Only a model's own result is rated."""
-    lesions = [_cells_of(lesion, number) for number, lesion in enumerate(result.lesions, 1)]
-    areas = [lesion.area_mm2 for lesion in result.lesions]
+    lesions = [lesion.row(number) for number, lesion in enumerate(result.lesions, 1)]
     scales = [lesion.scale for lesion in result.lesions] or [result.scale]
     # An image with one lesion of unknown size has no total, and its row says why.
     scale = next((scale for scale in scales if not scale.spacing), scales[0])
@@ -83,29 +130,17 @@ def describe(result: Segmentation, row: Row, is_rated: bool = True) -> Described
         "status": OUTLINED if lesions else EMPTY,
         "lesions": len(lesions),
         "confidence": round(result.confidence, 3),
-        "area_px": sum(lesion.area_px for lesion in result.lesions),
-        "area_mm2": sum(filter(None, areas)) if scale.spacing else None,
+        "area_px": result.area_px,
+        "area_mm2": result.area_mm2,
     }
     cells = (lesions[0] if lesions else {}) | totals | _cells_of_scale(scale)
     if not is_rated:
         cells.update(confidence=row.confidence, score=row.score)
         lesions = [lesion | {"confidence": None, "score": None} for lesion in lesions]
     return Described(
-        row._replace(**{name: _cell(cells[name]) for name in Row._fields if name in cells}),
-        ["\t".join(_cell(lesion[column]) for column in LESION_COLUMNS) for lesion in lesions],
+        row._replace(**{name: as_cell(cells[name]) for name in Row._fields if name in cells}),
+        ["\t".join(as_cell(lesion[column]) for column in LESION_COLUMNS) for lesion in lesions],
     )
-
-
-def _cells_of(lesion: Lesion, number: int) -> dict[str, object]:
-    return {
-        **vars(lesion),
-        **{f"box_{side}": value for side, value in lesion.box._asdict().items()},
-        "lesion": number,
-        "class": lesion.lesion_class.name,
-        "class_value": lesion.lesion_class.value,
-        "confidence": round(lesion.confidence, 3),
-        "scale_source": lesion.scale.source,
-    }
 
 
 def _cells_of_scale(scale: Scale) -> dict[str, object]:
@@ -114,7 +149,7 @@ def _cells_of_scale(scale: Scale) -> dict[str, object]:
     return {**spacing, "scale_source": scale.source}
 
 
-def _cell(value: object) -> str:
+def as_cell(value: object) -> str:
     if isinstance(value, str):
         text = " ".join(value.split())
         # A spreadsheet would run a class called =1+2.

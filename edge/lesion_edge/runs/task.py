@@ -49,6 +49,11 @@ class Task:
     def is_prompted(self) -> bool:
         return bool(self.boxes or self.clicks)
 
+    @property
+    def model(self) -> Segmenter:
+        """The one that does the work."""
+        return self.segmenter.for_prompts if self.is_prompted else self.segmenter
+
     @cached_property
     def row(self) -> Row:
         """The cells that all of the run's rows share."""
@@ -69,7 +74,6 @@ class Task:
 
     @cached_property
     def _options(self) -> str:
-        model = self.segmenter.for_prompts if self.is_prompted else self.segmenter
         scale = f" scale {self.mm_per_px}" if self.mm_per_px else ""
         points = "".join(f" point {click}" for click in self.clicks)
-        return f"model {model.fingerprint}{scale}{' largest' if self.largest else ''}{points}"
+        return f"model {self.model.fingerprint}{scale}{' largest' if self.largest else ''}{points}"

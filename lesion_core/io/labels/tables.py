@@ -35,6 +35,10 @@ def read_table(
     return None
 
 
+def column_key(title: str) -> str:
+    return re.sub(r"\(px\)|[\W_]", "", title.casefold())
+
+
 def _find_header(rows: Iterator[list[str]], is_header: Callable[[list[str]], object]) -> list[str]:
     with suppress(csv.Error):  # with the wrong separator, a quotation may never end
         return next((row for row in rows if is_header(_columns(row))), [])
@@ -42,7 +46,7 @@ def _find_header(rows: Iterator[list[str]], is_header: Callable[[list[str]], obj
 
 
 def _columns(header: list[str]) -> list[str]:
-    return [re.sub(r"\(px\)|[\W_]", "", cell.casefold()) for cell in header]
+    return list(map(column_key, header))
 
 
 def _named(row: list[str], columns: list[str]) -> dict[str, str]:
