@@ -7,7 +7,7 @@ from lesion_core.types.masks import mask_box
 from lesion_core.types.scale import Spacing
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_EXACT_KD_TREE = {"algorithm": 4}
+_EXACT_KD_TREE = 4
 PIXELS = Spacing(1, 1)
 
 
@@ -36,6 +36,6 @@ def _border_points(mask: np.ndarray) -> np.ndarray:
 def _to_nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """A distance transform would visit every pixel, and knows square ones only."""
     searched = others.astype(np.float32)
-    tree = cv2.flann.Index(searched, _EXACT_KD_TREE)  # type: ignore[call-overload]
+    tree = cv2.flann.Index(searched, {"algorithm": _EXACT_KD_TREE})
     nearest = tree.knnSearch(points.astype(np.float32), 1, params={})[0].ravel()
-    return np.linalg.norm(points - others[nearest], axis=1)
+    return np.linalg.norm(points - others[nearest.astype(int)], axis=1)

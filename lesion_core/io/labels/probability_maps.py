@@ -26,7 +26,7 @@ class _Levels(NamedTuple):
 
     low: float
     high: float
-    count: int
+    distinct: int
     is_float: bool
     is_graded: bool
 
@@ -44,7 +44,7 @@ class ProbabilityMaps:
         """None if the files are masks. `class_levels` are greys that are known to mean a class."""
         files = [found for _, found in each_image(_survey, paths) if isinstance(found, _Levels)]
         # Neither a class's number nor bright: a lesion that is less likely than not.
-        is_dim = all(file.count <= 2 for file in files) and any(
+        is_dim = all(file.distinct <= 2 for file in files) and any(
             MAX_NUMBER < file.high < WHITE / 2 and file.high not in class_levels for file in files
         )
         if not (is_dim or any(file.is_graded for file in files)):
