@@ -8,6 +8,7 @@ The video is H.264, and pans across the photo, so that every frame gets a mask o
 import argparse
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -22,8 +23,8 @@ from lesion_edge.runs.video.encoding import writing_video
 PEER = """
 import sys
 from ultralytics import YOLO
-model, video, height, width, out = sys.argv[1:]
-options = dict(imgsz=(int(height), int(width)), conf=1e-9, max_det=1, retina_masks=True)
+model, size, video, out = sys.argv[1:]
+options = dict(imgsz=int(size), conf=1e-9, max_det=1, retina_masks=True)
 results = YOLO(model, task="segment").predict(
     video, save=True, stream=True, project=out, verbose=False, **options
 )
@@ -48,10 +49,13 @@ with TemporaryDirectory() as temporary:
         arguments = [*map(str, command), Path(temporary, uuid4().hex)]
         subprocess.run(arguments, check=True, capture_output=True, env=environment(**settings))
 
-    peer = [sys.executable, "-c", PEER, model, video, *size[::-1]]
+    peer = partial(
+        into_new_folder, sys.executable, "-c", PEER, PYTHONPATH=str(PEERS), **PEER_SETTINGS
+    )
     runners = {
         "lesion-segment": lambda: into_new_folder(program("lesion-segment"), video, "--out"),
-        "Ultralytics": lambda: into_new_folder(*peer, PYTHONPATH=str(PEERS), **PEER_SETTINGS),
+        f"YOLO26n-seg on ONNX Runtime at {size}": lambda: peer(model, max(size), video),
+        "YOLO26n-seg as it comes, in torch at 640": lambda: peer("yolo26n-seg.yaml", 640, video),
     }
     print(f"{args.frames} frames")
     report(race(runners, args.rounds), "lesion-segment")

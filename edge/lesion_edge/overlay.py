@@ -74,7 +74,7 @@ def trace_outlines(result: Segmentation, size: Size | None = None) -> list[np.nd
     """The borders of lesions and holes as x, y points, in the image resized to `size`."""
     scale, outlines = np.divide(size or result.size, result.size), []
     for region in result.regions:
-        pixels = np.ascontiguousarray(region.mask).view(np.uint8)
+        pixels = region.mask.view(np.uint8)
         for border in cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
             points = cv2.approxPolyDP(border, max(0.6, 0.3 / scale.max()), True)[:, 0]
             outlines.append((points + 0.5 + region.box[:2]) * scale)

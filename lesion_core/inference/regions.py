@@ -54,10 +54,13 @@ class Component:
 
 def components(logits: np.ndarray, smallest: float = 0) -> Iterator[Component]:
     """Those of at least `smallest` pixels, largest first."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
+    if (occupied := mask_box(positive := logits > 0)).is_empty:
+        return
+    labels, pixels = np.zeros(logits.shape, np.int32), positive[occupied.slices].view(np.uint8)
+    _, labels[occupied.slices], stats, _ = cv2.connectedComponentsWithStats(pixels)
     areas = stats[1:, cv2.CC_STAT_AREA]
     for label in (i + 1 for i in np.argsort(-areas) if areas[i] >= smallest):
-        box = Box(*stats[label, :4].tolist())
+        box = Box(*stats[label, :4].tolist()).moved(*occupied[:2])
         # The margin holds the uncertain pixels around it.
         window = box.padded(1 + box.width // 3, 1 + box.height // 3).clipped(Size.of(logits.shape))
         yield Component(logits, window, labels[window.slices] == label)

@@ -86,7 +86,7 @@ def measure(
     confidence: float = 1,
 ) -> Lesion:
     """Measure the non-empty `mask` that fills `box`, in an image of this scale and size."""
-    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    pixels = mask.view(np.uint8)
     area, border, scale = int(np.count_nonzero(pixels)), _Border(pixels), scale.at(box)
     spacing, aspect = scale.spacing, scale.pixel_aspect
     roundness = 4 * math.pi * border.enclosed * aspect / border.length(aspect, 1) ** 2

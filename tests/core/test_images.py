@@ -227,3 +227,12 @@ def test_resizing_keeps_things_in_their_place(seed):
     expected = np.dstack([*np.meshgrid(*(np.arange(side) + 0.5 for side in size))])
     error = resize(ramps.astype(np.float32), size) * size - expected
     assert np.abs(error[3:-3, 3:-3]).max() < 0.5  # of a pixel
+
+
+@pytest.mark.parametrize("size", [(1920, 1080), (1080, 1920), (4000, 3000), (3000, 400)])
+def test_a_large_image_shrinks_as_by_area_and_without_aliasing(size):
+    smooth = cv2.resize(dermoscopy(0)[0], size)
+    exact = cv2.resize(smooth, (192, 192), interpolation=cv2.INTER_AREA)
+    assert cv2.absdiff(resize(smooth, Size(192, 192)), exact).mean() < 0.6
+    smooth[:, ::2], smooth[:, 1::2] = 0, 255
+    assert resize(smooth, Size(192, 192)).std() < 4

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from lesion_core.io.labels.masks import read_mask
 from lesion_core.synthetic import dermoscopy
-from lesion_core.types.geometry import Size
 from lesion_core.types.masks import mask_box
-from lesion_edge import segment_files
+from lesion_core.types.segmentation import Region, Segmentation
+from lesion_edge import Box, Size, decode, encode_segmentation, read_mask, segment_files
 from lesion_edge.commands import data
 from lesion_edge.commands.segment import app
 
@@ -337,3 +336,28 @@ def test_a_stack_is_opened_as_often_for_many_pages_as_for_few(segment, save, mon
         opened.clear()
         assert segment("a.tif", "--overlay").stdout.count("no lesion outlined") == pages - 1
         assert len(opened) == 2
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_a_huge_photos_overlay_is_halved_and_its_mask_is_not(
+    invoke, rows, save, tmp_path, monkeypatch, name
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("lesion_edge.overlay._MAX_SAVED_PIXELS", 100_000)
+    pixels = dermoscopy(0, Size(803, 600), shape="round")[0]
+    invoke(app, save(Path(name), pixels), "--overlay")
+    mask, drawn = read_mask(Path("segmented/a_segmentation.png")), decode("segmented/a_overlay.jpg")
+    assert (mask.shape, str(mask.sum())) == ((600, 803), rows()[0]["area_px"])
+    assert drawn.size in ((401, 300), (402, 300))
+    outline = np.nonzero(drawn.values[..., 2].astype(int) - drawn.values[..., 0] > 40)
+    assert np.allclose(2 * np.ptp(outline, axis=1), np.ptp(np.nonzero(mask), axis=1), atol=8)
+
+
+def test_a_mask_file_holds_every_region_wherever_it_lies(tmp_path):
+    random = np.random.default_rng(0)
+    for width in range(20, 37):
+        boxes = [Box(x, int(random.integers(9)), 11, 7) for x in (0, width // 3, width - 11)]
+        regions = [Region(box, random.random((7, 11)) < 0.5, 1) for box in boxes]
+        result = Segmentation(Size(width, 16), regions)
+        (path := tmp_path / "mask.png").write_bytes(encode_segmentation(result))
+        assert np.array_equal(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), result.mask * 255)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from lesion_core.io.labels.label_class import LabelClass
 from lesion_core.io.labels.mask_encoding import MaskEncoding, MaskLegend
-from lesion_core.io.labels.masks import class_colour, encode_label_map, encode_mask
+from lesion_core.io.labels.masks import class_colour, encode_label_map, encode_packed_mask
 from lesion_core.types.label_map import LesionClass
 from lesion_core.types.segmentation import Segmentation
 
@@ -15,7 +17,14 @@ def encode_segmentation(result: Segmentation) -> bytes:
     """A 1-bit PNG or, from a model with several classes, a palette PNG of their values."""
     if len(result.classes) > 1:
         return encode_label_map(result.label_map.classes)
-    return encode_mask(result.mask)
+    # Region by region, so that a large photo's whole mask is never made.
+    rows = np.zeros((result.size.height, -(-result.size.width // 8)), np.uint8)
+    for region in result.regions:
+        down, across = region.box.slices
+        first, offset = divmod(across.start, 8)
+        packed = np.packbits(np.pad(region.mask, ((0, 0), (offset, 0))), axis=1)
+        rows[down, first : first + packed.shape[1]] |= packed
+    return encode_packed_mask(rows, result.size.width)
 
 
 def encoding_of(masks: Sequence[Path], classes: Sequence[LesionClass]) -> MaskEncoding:

@@ -162,8 +162,8 @@ def inline(graph: onnx.GraphProto, **inputs: Tensor) -> dict[str, Tensor]:
     scope, names = _scope.get(), {name: value.name for name, value in inputs.items()}
     for node in graph.node:
         names |= {name: scope.new_tensor().name for name in node.output if name}
-        edges = ([names.get(name, name) for name in side] for side in (node.input, node.output))
-        scope.nodes.append(helper.make_node(node.op_type, *edges))
+        takes, gives = ([names.get(n, n) for n in side] for side in (node.input, node.output))
+        scope.nodes.append(helper.make_node(node.op_type, takes, gives))
         scope.nodes[-1].attribute.extend(node.attribute)
     return {output.name: Tensor(names[output.name]) for output in graph.output}
 

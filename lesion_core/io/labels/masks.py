@@ -1,11 +1,12 @@
 """Masks as image files, and the palette that shows their classes."""
 
 import colorsys
+import struct
+import zlib
 from functools import cache
 from io import BytesIO
 from pathlib import Path
 
-import cv2
 import numpy as np
 import PIL.Image
 
@@ -24,6 +25,7 @@ _COLOURS: dict[int, Colour] = {
     6: (255, 109, 0),
     IGNORED: (224, 224, 192),  # Pascal VOC's void
 }
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GOLDEN_RATIO = 0.618034  # steps of it around the hue circle never land close together
 
 
@@ -34,7 +36,18 @@ def read_mask(path: Path) -> np.ndarray:
 
 def encode_mask(mask: np.ndarray) -> bytes:
     """A 1-bit PNG: black and white to every reader, and an eighth of the bytes to compress."""
-    return cv2.imencode(".png", mask.view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+    return encode_packed_mask(np.packbits(mask, axis=1), mask.shape[1])
+
+
+def encode_packed_mask(rows: np.ndarray, width: int) -> bytes:
+    """From eight pixels a byte. Image libraries pack them one by one, five times slower."""
+    header = struct.pack(">IIBBBBB", width, len(rows), 1, 0, 0, 0, 0)  # one bit of grey
+    unfiltered = np.pad(rows, ((0, 0), (1, 0))).tobytes()
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(unfiltered, 1), b"IEND"
+    return _PNG_SIGNATURE + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
 
 
 def encode_label_map(values: np.ndarray) -> bytes:

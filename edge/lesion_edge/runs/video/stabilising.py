@@ -18,7 +18,9 @@ _PATIENCE = 10  # frames in a row in which the model may count the lesions other
 
 
 def thumbnail(rgb: np.ndarray) -> np.ndarray:
-    small = resize(rgb, Size.of(rgb.shape).within(_THUMBNAIL_SIDE))
+    """From a sample of the pixels, since aliasing keeps still when the scene does."""
+    size = Size.of(rgb.shape).within(_THUMBNAIL_SIDE)
+    small = resize(cv2.resize(rgb, size.scaled(2)), size)
     side = max(3, round(_BLUR_PIXELS * len(small) / len(rgb)))
     return cv2.blur(small, (side, side))
 
