@@ -7,6 +7,11 @@ python=${PYTHON:-python3}
 venv=${VENV:-$checkout/.venv}
 
 has() { "$python" -c "import $1" 2>/dev/null; }
+apt_install() {
+    as_root=$( ((EUID == 0)) || echo sudo)
+    $as_root apt-get update
+    $as_root apt-get install --yes "$@"
+}
 
 if [[ -f /etc/nv_tegra_release ]]; then
     missing=()
@@ -15,9 +20,12 @@ if [[ -f /etc/nv_tegra_release ]]; then
     has cv2 || missing+=(python3-opencv)
     has tensorrt || missing+=(python3-libnvinfer)
     if ((${#missing[@]})); then
-        as_root=$( ((EUID == 0)) || echo sudo)
-        $as_root apt-get update
-        $as_root apt-get install --yes "${missing[@]}"
+        apt_install "${missing[@]}"
+    fi
+    # JetPack 6 can lack this library. A container gets it from its host, once it sees the GPU.
+    if [[ ${1:-} != --no-engines && $("$python" -c "import tensorrt" 2>&1) == *libnvdla_compiler* ]]; then
+        apt_install nvidia-l4t-dla-compiler
+        $as_root ldconfig
     fi
 fi
 
@@ -27,5 +35,6 @@ fi
 
 if [[ ${1:-} != --no-engines ]]; then
     "$venv/bin/lesion-export" --trt
+    "$venv/bin/lesion-bench" --check
 fi
 echo "Ready: $venv/bin/lesion-segment camera:0 --show"

@@ -1,9 +1,6 @@
 """Timing one model on one backend, stage by stage. Each runs in a new process of its own."""
 
-import json
 import re
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from itertools import cycle
@@ -12,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lesion_core.errors import LesionError
 from lesion_core.inference import Pipeline, build_pipeline
 from lesion_core.io.images import read_rgb
 from lesion_core.io.labels.masks import encode_mask
-from lesion_core.spec.model import Precision
-from lesion_edge.backends import Backend, load_runtime
+from lesion_core.types.prompt import Prompt
+from lesion_edge import child_process
+from lesion_edge.backends import Backend, RunPrecision, load_runtime
 from lesion_edge.model_files import ModelFiles
 from lesion_edge.stopwatch import TimedGraphs
 
@@ -27,7 +24,7 @@ _WARM_UP_RUNS = 3
 class Case(NamedTuple):
     model: str
     backend: Backend
-    precision: Precision
+    precision: RunPrecision
     images: list[str]
     runs: int
 
@@ -35,12 +32,7 @@ class Case(NamedTuple):
 def measure(case: Case) -> dict[str, Any]:
     """Start-up is from launching Python to the first mask."""
     launched = time.time()
-    child = subprocess.run(
-        [sys.executable, "-m", __name__], input=json.dumps(case), capture_output=True, text=True
-    )
-    if child.returncode:
-        raise LesionError((child.stderr.strip() or "it was killed").splitlines()[-1])
-    result = json.loads(child.stdout.splitlines()[-1])
+    result = child_process.ask(__name__, case)
     result["start_up_s"] = round(result.pop("first_mask_at") - launched, 3)
     return result
 
@@ -70,8 +62,9 @@ def _measure_here(case: Case) -> dict[str, Any]:
 def _time_stages(pipeline: Pipeline, timed: TimedGraphs, image: Path) -> dict[str, float]:
     started = time.perf_counter()
     rgb = read_rgb(image, pipeline.spec.decode_size, pipeline.spec.window)
+    prompt = Prompt(Prompt.central(rgb.size).boxes) if pipeline.spec.needs_prompt else None
     decoded = time.perf_counter()
-    result = pipeline(rgb)
+    result = pipeline(rgb, prompt)
     mask = result.mask
     outlined = time.perf_counter()
     _ = result.lesions
@@ -99,7 +92,4 @@ def _peak_megabytes() -> int | None:
 
 
 if __name__ == "__main__":
-    try:
-        print(json.dumps(_measure_here(Case(*json.load(sys.stdin)))))
-    except LesionError as error:
-        sys.exit(str(error))
+    child_process.answer(lambda *fields: _measure_here(Case(*fields)))

@@ -56,6 +56,10 @@ class ModelFiles:
     def weights(self) -> bytes:
         return self._read(self.folder / WEIGHTS_FILE)
 
+    def weights_for(self, precision: Precision) -> bytes:
+        """FP32 graphs point into the weights file. The others hold their own."""
+        return self.weights if precision == "fp32" else b""
+
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(b"".join([self.weights, *self.graphs("fp32").values()])).hexdigest()[

@@ -19,12 +19,11 @@ from lesion_core.io.files import ImageFile, MemoryFile, find_images
 from lesion_core.io.images import decode
 from lesion_core.io.sources import ImageSource, as_source
 from lesion_core.parallel import each_image
-from lesion_core.spec.model import Precision
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Image, RgbImage, Window
 from lesion_core.types.scale import Scale
 from lesion_core.types.segmentation import Segmentation
-from lesion_edge.backends import Backend, load_runtime
+from lesion_edge.backends import Backend, RunPrecision, load_runtime
 from lesion_edge.model_files import ModelFiles
 from lesion_edge.overlay import draw_overlay
 from lesion_edge.prompts import as_prompt
@@ -46,7 +45,7 @@ class Segmenter:
         model: str | Path = "fast",
         *,
         backend: Backend = "auto",
-        precision: Precision | None = None,
+        precision: RunPrecision | None = None,
         threads: int | None = None,
         refine: Mapping[str, object] | None = None,
         threshold: float = 0.5,
@@ -159,7 +158,8 @@ class Segmenter:
     def _prompt_model(self) -> "Segmenter":
         assert self.spec.prompt_model
         # The prompt model may lack this precision, and this backend's engines.
-        backend = "cpu" if self._options["backend"] == "cpu" else "auto"
+        asked = self._options["backend"]
+        backend = asked if asked in ("cpu", "openvino") else "auto"
         options = self._options | {"backend": backend, "precision": None}
         return Segmenter(self.spec.prompt_model, threshold=self.threshold, **options)
 

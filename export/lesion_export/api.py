@@ -10,6 +10,7 @@ from lesion_core.io.files import is_empty_folder, locked
 from lesion_core.spec.folder import copy_model
 from lesion_core.spec.model import PRECISIONS, WEIGHTS_FILE, ModelSpec, Precision
 from lesion_core.training.known_images import KnownImages
+from lesion_edge.backends.machine import require_onnxruntime_loads
 from lesion_edge.backends.tensorrt import Device, find_device
 from lesion_edge.bundled import bundled_models, find_model
 from lesion_edge.model_files import ModelFiles
@@ -32,6 +33,7 @@ def export(
     """
     precision = precision or ("fp16" if trt else "fp32")
     check_choice("precision", precision, PRECISIONS)
+    require_onnxruntime_loads()
     if standalone or web:
         if out or trt or precision != "fp32":
             raise UsageError("--standalone and --web do not go with --out, --precision or --trt")
@@ -77,7 +79,7 @@ def _export(
         copy_model(source, out)
     with needs_extra("export"):
         from lesion_export.deriving import derive
-        from lesion_export.engines import export_engines
+        from lesion_export.engines import choose_default_precision, export_engines
 
     if precision != "fp32" and not (reuse and precision in ModelFiles.open(folder).precisions):
         report(
@@ -90,6 +92,9 @@ def _export(
         note(f"Building {label} for {device.gpu}; this can take minutes")
         trial = export_engines(ModelFiles.open(folder), precision, device, checks)
         report(f"{label}, {precision} on TensorRT: {trial}")
+        times = choose_default_precision(ModelFiles.open(folder), device, checks)
+        listed = ", ".join(f"{name} {ms:.2f} ms" for name, ms in times.items())
+        note(f"{next(iter(times))} is the default on this GPU ({listed})")
 
 
 def _export_portable(

@@ -43,7 +43,7 @@ def export_model(source: Path, out: Path, images: Sequence[Path]) -> Agreement:
 
 def _cost(network: Network, graphs: Mapping[str, TorchGraph]) -> Cost:
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        for graph in (graph for graph in graphs.values() if not graph.spec.lazy):
+        for graph in graphs.values():
             graph.module(*graph.example_inputs.values())
     parameters = sum(parameter.numel() for parameter in network.parameters())
     return Cost(parameters=parameters, gflops=round(counter.get_total_flops() / 1e9, 3))

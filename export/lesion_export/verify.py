@@ -17,13 +17,13 @@ from lesion_core.spec.model import ModelSpec, Precision
 from lesion_core.types.prompt import Prompt
 from lesion_core.types.segmentation import Segmentation
 from lesion_edge.backends import load_runtime
+from lesion_edge.backends.base import MIN_MEAN_DICE
 from lesion_edge.model_files import ModelFiles
 from lesion_edge.stopwatch import TimedGraphs
 
 # Relative to an output's largest value. Reordered float arithmetic stays far below it.
 TOLERANCE = 1e-3
 _RANKED = ("boxes", "scores")
-_MIN_MEAN_DICE = {"fp32": 0.99, "fp16": 0.98, "int8": 0.95}
 
 
 class ExportMismatchError(LesionError):
@@ -120,7 +120,7 @@ def try_against_fp32(
         if expected.regions or actual.regions:
             dice.append(Counts.of(actual.mask, expected.mask).ratios()["dice"])
     require_lesions(with_lesions, images)
-    if mean(dice) < _MIN_MEAN_DICE[precision]:
+    if mean(dice) < MIN_MEAN_DICE[precision]:
         raise ExportMismatchError(
             f"its {precision} masks agree with FP32's to a mean Dice of only {mean(dice):.3f}, "
             "so it was not kept"

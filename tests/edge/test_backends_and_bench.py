@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import onnxruntime
 import pytest
@@ -13,11 +15,11 @@ def no_cuda_provider(monkeypatch):
 
 
 def test_a_named_backend_never_falls_back(no_cuda_provider):
-    with pytest.raises(UsageError, match="pip install onnxruntime-gpu"):
+    with pytest.raises(UsageError, match="onnxruntime-gpu"):
         Segmenter(backend="cuda")
     with pytest.raises(UsageError, match=r"TensorRT|no engine"):
         Segmenter(backend="tensorrt")
-    with pytest.raises(UsageError, match="not one of"):
+    with pytest.raises(UsageError, match="one of auto"):
         Segmenter(backend="gpu")
 
 
@@ -27,7 +29,7 @@ def test_a_named_backend_never_falls_back(no_cuda_provider):
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_a_provider_that_is_listed_but_does_not_start_is_no_cpu_run(monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
-    with pytest.raises(UsageError, match="does not start"):
+    with pytest.raises(UsageError, match=r"does not start|no NVIDIA GPU"):
         Segmenter(backend="cuda")
     assert Segmenter().backend == "cpu"
 
@@ -54,3 +56,17 @@ def test_bench_reports_every_stage_and_the_hardware(invoke):
     assert min(result[key] for key in ("frames_per_second", "start_up_s", "gflops")) > 0
     assert report["hardware"]["processor"]
     assert "weak cpu fp32" in " ".join(invoke(bench.app, *options).stdout.split())
+
+
+def test_bench_gives_the_prompt_model_a_box(invoke):
+    options = ("--model", "prompt", "--backend", "cpu", "--runs", 1, "--json")
+    (result,) = json.loads(invoke(bench.app, *options).stdout)["results"]
+    assert result["stages_ms"]["network"]["median"] > 0
+
+
+def test_nothing_imports_a_runtime_before_it_is_chosen():
+    script = """
+import sys, lesion_edge.commands.bench, lesion_edge.commands.segment, lesion_export.command
+sys.exit(" ".join({"onnxruntime", "openvino", "cuda", "torch"} & set(sys.modules)) or 0)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

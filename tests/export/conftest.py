@@ -3,6 +3,7 @@ import os
 import onnx
 import pytest
 
+from lesion_edge.backends import tensorrt
 from lesion_export.engines import build_engine
 
 NOT_FOR_TENSORRT = {
@@ -13,7 +14,8 @@ NOT_FOR_TENSORRT = {
 
 def assert_fit_for_tensorrt(model):
     onnx.checker.check_model(model, full_check=True)
-    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 18)]
+    version = 19 if any(node.op_type == "QuantizeLinear" for node in model.graph.node) else 18
+    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", version)]
     assert model.ir_version <= 10
     assert not NOT_FOR_TENSORRT & {node.op_type for node in model.graph.node}
     for edge in [*model.graph.input, *model.graph.output]:
@@ -34,10 +36,10 @@ def assert_static():
 @pytest.fixture
 def tensorrt_rtx(monkeypatch):
     """NVIDIA's own parser and builder, which need no GPU. Its engines cannot run without one."""
-    pytest.importorskip("tensorrt_rtx")
     if "GPU_TESTS" in os.environ:
-        pytest.skip("Polygraphy takes one TensorRT for a process, and GPU_TESTS asks for the other")
-    monkeypatch.setenv("POLYGRAPHY_USE_TENSORRT_RTX", "1")
+        pytest.skip("a process takes one TensorRT, and GPU_TESTS asks for the other")
+    module = pytest.importorskip("tensorrt_rtx")
+    monkeypatch.setattr(tensorrt, "import_tensorrt", lambda: module)
 
 
 @pytest.fixture

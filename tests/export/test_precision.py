@@ -5,11 +5,12 @@ import sys
 import onnx
 import pytest
 
-from lesion_edge import Segmenter, UsageError, evaluate, example_images
+from lesion_edge import LesionError, Segmenter, UsageError, evaluate, example_images
 from lesion_edge.bundled import bundled_models, find_model
 from lesion_edge.model_files import ModelFiles
 from lesion_export import deriving, export
 from lesion_export.command import app
+from lesion_export.engines import build_engine, graphs_for_tensorrt
 from lesion_export.precision import folded, to_fp16
 
 
@@ -103,7 +104,13 @@ def test_tensorrt_builds_every_bundled_graph(name, precision, skin_dataset, invo
     if precision != "fp32":
         result = invoke(app, name, "--precision", precision, "--images", skin_dataset)
         assert result.exit_code == 0, result.output
-    for graph in files.graphs(precision).values():
-        assert_builds(
-            folded(graph, files.weights).SerializeToString() if precision == "fp32" else graph
-        )
+    for graph in graphs_for_tensorrt(files, precision).values():
+        assert_builds(graph)
+
+
+def test_tensorrt_says_why_it_cannot_read_a_graph(tensorrt_rtx, tmp_path):
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["": 18]> g (float[1] x) => (float[1] y) {y = Unknown(x)}'
+    )
+    with pytest.raises(LesionError, match=r"(?s)could not read a graph.*Unknown"):
+        build_engine(model.SerializeToString(), tmp_path / "timing.cache")

@@ -1,18 +1,14 @@
-"""The `cpu` and `cuda` backends."""
-
-from functools import cache, partial
+"""ONNX Runtime's sessions, and the `cpu` backend. Call `require_onnxruntime_loads` first."""
 
 import numpy as np
 import onnxruntime
 
 from lesion_core.errors import UsageError
-from lesion_core.inference import Graph
 from lesion_core.spec.model import Precision
 from lesion_core.spec.weights_file import half_weights
-from lesion_edge.backends.base import BackendUnavailableError
 from lesion_edge.model_files import ModelFiles
 
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_CPU = "CPUExecutionProvider"
 _NAME_TAG = 0x42
 
 
@@ -38,6 +34,10 @@ class OnnxGraph:
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self._output_names, self._session.run(None, inputs), strict=True))
 
+    def warm_up(self) -> None:
+        types = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}
+        self(**{i.name: np.ones(i.shape, types[i.type]) for i in self._session.get_inputs()})
+
 
 def session_options() -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
@@ -55,36 +55,12 @@ def _weights_of(graph: bytes, weights: bytes) -> dict[str, onnxruntime.OrtValue]
 
 
 def load(
-    files: ModelFiles, precision: Precision | None, threads: int | None, on_gpu: bool
-) -> tuple[Precision, dict[str, Graph]]:
-    if on_gpu and _CUDA not in onnxruntime.get_available_providers():
-        raise BackendUnavailableError(
-            "the cuda backend needs onnxruntime-gpu in place of onnxruntime: "
-            "pip uninstall onnxruntime && pip install onnxruntime-gpu"
-        )
-    precision = precision or _default_precision(files, on_gpu)
-    graphs, weights = files.graphs(precision), files.weights if precision == "fp32" else b""
-
-    @cache
-    def opened(name: str) -> OnnxGraph:
-        try:
-            return OnnxGraph(graphs[name], weights, threads, _CUDA if on_gpu else _CPU)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            if on_gpu:
-                message = f"the cuda backend does not start: {error}"
-                raise BackendUnavailableError(message) from error
-            raise UsageError(f"the model in {files.folder} cannot be loaded: {error}") from error
-
-    def lazily(name: str, /, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        return opened(name)(**inputs)
-
-    return precision, {
-        name: partial(lazily, name) if graph.lazy else opened(name)
-        for name, graph in files.spec.graphs.items()
-    }
-
-
-def _default_precision(files: ModelFiles, on_gpu: bool) -> Precision:
-    if on_gpu:
-        return "fp16" if "fp16" in files.precisions else "fp32"
-    return "int8" if "int8" in files.precisions and files.int8_mark.exists() else "fp32"
+    files: ModelFiles, precision: Precision | None, threads: int | None
+) -> tuple[Precision, dict[str, OnnxGraph]]:
+    is_int8_faster = "int8" in files.precisions and files.int8_mark.exists()
+    precision = precision or ("int8" if is_int8_faster else "fp32")
+    graphs, weights = files.graphs(precision), files.weights_for(precision)
+    try:
+        return precision, {name: OnnxGraph(g, weights, threads) for name, g in graphs.items()}
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise UsageError(f"the model in {files.folder} cannot be loaded: {error}") from error

@@ -1,23 +1,26 @@
-"""The `tensorrt` backend: cached engines, on Polygraphy's runner."""
+"""The `tensorrt` backend: finding a TensorRT that suits the GPU, and its cached engines."""
 
-import ctypes
 import hashlib
-import os
+import logging
 import sys
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from threading import Lock
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
+from lesion_core.errors import LesionError
+from lesion_core.inference import Graph
 from lesion_core.spec.model import Precision
+from lesion_edge.backends import machine
 from lesion_edge.backends.base import BackendUnavailableError, NoEngineError
 from lesion_edge.model_files import ModelFiles, cache_folder
 
-_JETSON_RELEASE = Path("/etc/nv_tegra_release")
+if TYPE_CHECKING:
+    from lesion_edge.backends.cuda_driver import Gpu
+
 _OLDEST = (10, 3)
-_CAPABILITY = (75, 76)  # the CUDA driver's attributes for its major and minor number
+_TURING, _NEEDS_TURING_FROM = (7, 5), (10, 5)
+_UNMEASURED_ORDER: tuple[Precision, ...] = ("fp16", "int8", "fp32")
 
 
 class Device(NamedTuple):
@@ -30,84 +33,122 @@ class Device(NamedTuple):
     def cache(self) -> Path:
         return cache_folder("engines", " ".join(self))
 
-    def engine_path(self, files: ModelFiles, graph: bytes) -> Path:
-        return self.cache / f"{files.digest}-{hashlib.sha256(graph).hexdigest()[:16]}.engine"
+    def engine_paths(self, files: ModelFiles, precision: Precision) -> dict[str, Path]:
+        return {
+            name: self.cache / f"{files.digest}-{hashlib.sha256(graph).hexdigest()[:16]}.engine"
+            for name, graph in files.graphs(precision).items()
+        }
 
+    def fastest_mark(self, files: ModelFiles) -> Path:
+        """Names the precision whose engines measured fastest here."""
+        return self.cache / f"{files.digest}.fastest"
 
-class EngineGraph:
-    """A runner has one set of buffers, so threads take turns and get copies."""
-
-    def __init__(self, engine: bytes) -> None:
-        from polygraphy.backend.trt import TrtRunner, engine_from_bytes
-
-        self._runner, self._turn = TrtRunner(engine_from_bytes(engine)), Lock()
-        self._runner.activate()
-
-    def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        with self._turn:
-            feed = {name: np.ascontiguousarray(array) for name, array in inputs.items()}
-            return {name: np.array(array) for name, array in self._runner.infer(feed).items()}
-
-    def __del__(self) -> None:
-        if hasattr(self, "_runner") and self._runner.is_active:
-            self._runner.deactivate()
+    def built(self, files: ModelFiles) -> list[Precision]:
+        """The precisions that have engines, the default first."""
+        mark = self.fastest_mark(files)
+        fastest = mark.read_text(errors="replace") if mark.exists() else None
+        return [
+            precision
+            for precision in sorted(_UNMEASURED_ORDER, key=lambda p: p != fastest)
+            if precision in files.precisions
+            and all(path.exists() for path in self.engine_paths(files, precision).values())
+        ]
 
 
 def import_tensorrt() -> Any:
-    name = "tensorrt_rtx" if os.environ.get("POLYGRAPHY_USE_TENSORRT_RTX") == "1" else "tensorrt"
-    try:
-        module, logger = import_module(name), import_module("polygraphy.logger").G_LOGGER
-    except ImportError as error:
+    module = _imported("tensorrt")
+    if _version(module) < _OLDEST:
         raise BackendUnavailableError(
-            f"TensorRT is not ready ({error}): {_how_to_install()}"
-        ) from None
-    if tuple(map(int, module.__version__.split(".")[:2])) < _OLDEST and name == "tensorrt":
-        raise BackendUnavailableError(f"TensorRT {module.__version__} is too old: 10.3 is needed")
-    # Polygraphy writes to stdout. Its failures come back as exceptions in any case.
-    logger.module_severity = logger.ERROR
+            f"TensorRT {module.__version__} is too old: 10.3 is needed, as in JetPack 6.1"
+        )
     return module
 
 
+def find_gpu() -> "Gpu":
+    return _imported("lesion_edge.backends.cuda_driver").find_gpu()
+
+
 def find_device() -> Device:
-    module = import_tensorrt()
-    return Device(gpu_name(), f"{module.__name__} {module.__version__}")
-
-
-def load(
-    files: ModelFiles, precision: Precision | None
-) -> tuple[Precision, dict[str, EngineGraph]]:
-    device = find_device()
-    rebuild = f"{files.export_command} --trt{f' --precision {precision}' if precision else ''}"
-    for candidate in reversed(files.precisions):
-        paths = {n: device.engine_path(files, g) for n, g in files.graphs(candidate).items()}
-        if precision in (None, candidate) and all(path.exists() for path in paths.values()):
-            try:
-                return candidate, {n: EngineGraph(path.read_bytes()) for n, path in paths.items()}
-            except Exception as error:  # TensorRT's and Polygraphy's share no narrower base.
-                raise NoEngineError(f"an engine does not load ({error}): {rebuild}") from error
-    raise NoEngineError(f"there is no engine for {device.gpu} and {device.tensorrt} yet: {rebuild}")
-
-
-def gpu_name() -> str:
-    name, device, numbers = ctypes.create_string_buffer(256), ctypes.c_int(), []
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        driver = None
-    if not driver or driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0):
+    """Refuses at once a GPU or a driver that this TensorRT cannot use."""
+    trt, gpu = import_tensorrt(), find_gpu()
+    if gpu.capability < _TURING and _version(trt) >= _NEEDS_TURING_FROM:
         raise BackendUnavailableError(
-            "TensorRT finds no NVIDIA GPU: install its driver, or give Docker --runtime nvidia"
+            f"TensorRT {trt.__version__} needs a Turing GPU (sm75) or newer, and this is a {gpu}: "
+            "use the cuda backend"
         )
-    driver.cuDeviceGetName(name, len(name), device)
-    for attribute in _CAPABILITY:
-        driver.cuDeviceGetAttribute(ctypes.byref(number := ctypes.c_int()), attribute, device)
-        numbers.append(str(number.value))
-    return f"{name.value.decode()} sm{''.join(numbers)}"
+    if (needed := _cuda_of_wheels()) > gpu.cuda[0]:
+        older = f"pip uninstall tensorrt tensorrt-cu{needed}-bindings tensorrt-cu{needed}-libs"
+        raise BackendUnavailableError(
+            f"the NVIDIA driver is too old: it runs CUDA {gpu.cuda[0]}.{gpu.cuda[1]}, and this "
+            f"TensorRT needs CUDA {needed}. "
+            f"Install driver {machine.DRIVER_FOR_CUDA[needed]} or newer"
+            + f', or run `{older}`, then `pip install ".[trt-cu12]"`'
+            * (gpu.cuda[0] == 12)
+        )
+    return Device(str(gpu), f"tensorrt {trt.__version__}")
 
 
-def _how_to_install() -> str:
-    if _JETSON_RELEASE.exists():
-        return "on a Jetson, run edge/jetson/setup.sh, which uses JetPack's own"
+@cache
+def logger_for(trt: Any) -> Any:
+    """TensorRT takes one logger for a process. This one passes its errors on to Python's."""
+
+    class Logger(trt.ILogger):
+        def log(self, severity: Any, message: str) -> None:
+            if int(severity) <= int(trt.ILogger.Severity.ERROR):
+                logging.getLogger(__name__).error("TensorRT: %s", message)
+
+    return Logger()
+
+
+def open_engine(plan: bytes) -> Graph:
+    from lesion_edge.backends.engine_runner import EngineGraph
+
+    trt = import_tensorrt()
+    return EngineGraph(trt, logger_for(trt), plan)
+
+
+def load(files: ModelFiles, precision: Precision | None) -> tuple[Precision, dict[str, Graph]]:
+    device = find_device()
+    built = device.built(files)
+    chosen = precision or next(iter(built), None)
+    rebuild = f"{files.export_command} --trt{f' --precision {chosen}' if chosen else ''}"
+    if not chosen or chosen not in built:
+        raise NoEngineError(
+            f"there is no engine for {device.gpu} and {device.tensorrt} yet: {rebuild}"
+        )
+    paths = device.engine_paths(files, chosen)
+    try:
+        return chosen, {name: open_engine(path.read_bytes()) for name, path in paths.items()}
+    except (LesionError, OSError) as error:
+        raise NoEngineError(f"an engine does not load ({error}): {rebuild}") from error
+
+
+def _imported(name: str) -> Any:
+    try:
+        return import_module(name)
+    except (ImportError, OSError) as error:
+        advice = _how_to_install(str(error))
+        raise BackendUnavailableError(f"TensorRT is not ready ({error}): {advice}") from None
+
+
+def _version(trt: Any) -> tuple[int, ...]:
+    return tuple(map(int, trt.__version__.split(".")[:2]))
+
+
+def _cuda_of_wheels() -> int:
+    """The major version that pip's TensorRT was built for, or 0 if it did not come from pip."""
+    from importlib.metadata import distributions  # slow to load
+
+    majors = machine.DRIVER_FOR_CUDA
+    return max((n for n in majors for _ in distributions(name=f"tensorrt_cu{n}_libs")), default=0)
+
+
+def _how_to_install(error: str) -> str:
+    if "libnvdla_compiler" in error:
+        return "sudo apt install nvidia-l4t-dla-compiler, or give Docker --runtime nvidia"
+    if machine.jetson_release():
+        return f"on a Jetson, run `{machine.JETSON_SETUP}`, which uses JetPack's own"
     if sys.platform == "darwin":
         return "it needs an NVIDIA GPU, which a Mac does not have"
-    return 'with an NVIDIA GPU, run this in a clone of lesion-toolkit: pip install ".[trt]"'
+    extra = "trt-cu12" if machine.has_driver_before_cuda(13) else "trt"
+    return f'with an NVIDIA GPU, run this in a clone of lesion-toolkit: pip install ".[{extra}]"'

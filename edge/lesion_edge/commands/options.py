@@ -4,12 +4,14 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from lesion_core.spec.model import Precision
-from lesion_edge.backends import Backend
+from lesion_edge.backends import Backend, RunPrecision
 
-BackendOption = Annotated[Backend, Option(help="auto takes the fastest that works.")]
+BackendOption = Annotated[
+    Backend, Option(help="auto takes the first that works of tensorrt, cuda and cpu.")
+]
 PrecisionOption = Annotated[
-    Precision | None, Option(help="One that was exported.", show_default="the fastest")
+    RunPrecision | None,
+    Option(help="One that was exported, or bf16 on openvino.", show_default="the fastest"),
 ]
 Refine = Annotated[
     list[str] | None,

@@ -134,8 +134,6 @@ def app(
             task, sources, folder, overlay=overlay, resume=resume, replaces_boxed=is_afresh
         )
         note(f"{segmenter.name} runs on {segmenter.backend} in {segmenter.precision}")
-        if segmenter.advice:
-            note(f"It could be faster: {segmenter.advice}")
         tally = Counter(kept=len(sources) - len(run.jobs))
         tally.update(_segment_images(run, out))
         tally.update(_segment_videos(task, videos, folder.record, show, resume, masks))
