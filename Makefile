@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 
 .PHONY: run test quick lint
 
+# docs/deployment.md#windows has the same steps without make.
 run: $(VENV)/.demo
 	$(BIN)/lesion-demo --open
 
