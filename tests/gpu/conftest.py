@@ -11,6 +11,11 @@ from lesion_export import engines
 from .stand_ins import StandInDriver, StandInTensorRT
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and "GPU_TESTS" not in os.environ:
+        pytest.skip("set GPU_TESTS=1 on a machine with an NVIDIA GPU")
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -9,6 +9,7 @@ from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
+import onnx.parser
 import onnxruntime
 
 NO_DEVICE, INVALID_VALUE, INVALID_CONTEXT, CAPTURE_INVALIDATED = 100, 1, 201, 901
@@ -17,6 +18,18 @@ _LIBRARY = """
 void *(*lookup)(const char *);
 int cuGetProcAddress_v2(const char *name, void **found) { *found = lookup(name); return 0; }
 """
+
+
+def squaring(*shape):
+    """A graph that gives the square of x as `y`, and its negative as `features`."""
+    tensor = f"float{list(shape)}"
+    return onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["": 18]>
+        squaring ({tensor} x) => ({tensor} y, {tensor} features) {{
+            y = Mul(x, x)
+            features = Neg(x)
+        }}
+    """).SerializeToString()
 
 
 def _put(address, value, kind=ctypes.c_size_t):
@@ -178,6 +191,9 @@ class StandInTensorRT:
         except onnxruntime.capi.onnxruntime_pybind11_state.InvalidProtobuf:
             return None
 
+    def context_for(self, engine):
+        return StandInContext(engine)
+
     def nptype(self, dtype):
         return {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}[dtype]
 
@@ -206,7 +222,7 @@ class StandInEngine:
 
     def create_execution_context(self):
         self.trt.contexts += 1
-        return StandInContext(self)
+        return self.trt.context_for(self)
 
 
 class StandInContext:

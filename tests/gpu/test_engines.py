@@ -1,6 +1,5 @@
 """Building, checking and choosing engines, on the stand-ins; and, on a GPU, the real thing."""
 
-import os
 import shutil
 from types import SimpleNamespace
 
@@ -83,13 +82,7 @@ def test_int8_engines_quantise_operands_only_and_run_the_rest_in_fp16(trt, cache
     assert {types[node.output[0]] for node in convolutions} == {onnx.TensorProto.FLOAT16}
 
 
-needs_gpu = pytest.mark.skipif(
-    "GPU_TESTS" not in os.environ, reason="set GPU_TESTS=1 on a machine with an NVIDIA GPU"
-)
-
-
 @pytest.mark.gpu
-@needs_gpu
 @pytest.mark.parametrize("name", bundled_models())
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_real_engines_agree_with_the_cpu(name, precision, invoke):
@@ -100,7 +93,6 @@ def test_real_engines_agree_with_the_cpu(name, precision, invoke):
 
 
 @pytest.mark.gpu
-@needs_gpu
 def test_cuda_agrees_with_the_cpu(jaccard):
     masks = (Segmenter("fast", backend=backend)(PHOTO).mask for backend in ("cuda", "cpu"))
     assert jaccard(*masks) > 0.99

@@ -3,7 +3,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import onnx.parser
 import pytest
 
 from lesion_edge import LesionError, Segmenter, example_images
@@ -12,13 +11,7 @@ from lesion_export import export
 
 from . import stand_ins
 
-SQUARING = onnx.parser.parse_model("""
-    <ir_version: 10, opset_import: ["": 18]>
-    squaring (float[2,3] x) => (float[2,3] y, float[2,3] features) {
-        y = Mul(x, x)
-        features = Neg(x)
-    }
-""").SerializeToString()
+SQUARING = stand_ins.squaring(2, 3)
 
 
 def filled(value):

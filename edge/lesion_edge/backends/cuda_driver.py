@@ -1,5 +1,6 @@
 """The CUDA driver, through NVIDIA's `cuda-bindings`. It needs no CUDA toolkit."""
 
+import multiprocessing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from cuda.bindings import driver
 
 from lesion_core.errors import LesionError
+from lesion_edge.backends.base import BackendUnavailableError
 from lesion_edge.backends.machine import no_gpu_error
 
 
@@ -37,6 +39,10 @@ def find_gpu() -> Gpu:
     try:
         device, attribute = _first_device(), driver.CUdevice_attribute
     except (CudaError, RuntimeError) as error:  # the latter if there is no driver to load
+        if "NOT_INITIALIZED" in str(error) and multiprocessing.parent_process():
+            raise BackendUnavailableError(
+                "a forked process cannot use the GPU once its parent has: start it with spawn"
+            ) from None
         raise no_gpu_error(str(error).splitlines()[0]) from None
     major, minor = (
         call(driver.cuDeviceGetAttribute, part, device)
