@@ -202,7 +202,9 @@ class StandInEngine:
     def __init__(self, trt, plan):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
-        self.trt, self.session = trt, onnxruntime.InferenceSession(plan, options)
+        # That rewrite is ONNX Runtime's own, and ruins biases when the scales are FP16.
+        self.trt, as_written = trt, ["WeightBiasQuantization"]
+        self.session = onnxruntime.InferenceSession(plan, options, disabled_optimizers=as_written)
         self.seconds = trt.seconds_for(plan)
         self.inputs = [tensor.name for tensor in self.session.get_inputs()]
         self.tensors = {t.name: t for t in self.session.get_inputs() + self.session.get_outputs()}

@@ -12,10 +12,9 @@ from lesion_core.data.split_names import split_named
 from lesion_core.errors import ImageError, LesionError, UsageError, check_choice, list_some
 from lesion_core.metrics.detection import MATCH_IOU
 from lesion_core.parallel import each_image
-from lesion_core.spec.model import Precision
 from lesion_core.training.known_images import KnownImages, Use
 from lesion_core.types.scale import Scale
-from lesion_edge.backends import Backend
+from lesion_edge.backends import Backend, RunPrecision
 from lesion_edge.evaluation import groups, selection
 from lesion_edge.evaluation.checks import doubts_about
 from lesion_edge.evaluation.classes import ClassMatch
@@ -55,7 +54,7 @@ def evaluate(
     report: str | Path | None = None,
     refine: Mapping[str, object] | None = None,
     backend: Backend = "auto",
-    precision: Precision | None = None,
+    precision: RunPrecision | None = None,
     images: str | None = None,
     labels: str | None = None,
     classes: str | Sequence[str] | None = None,
