@@ -17,7 +17,7 @@ def app(
     method: Annotated[
         str | None,
         Option(
-            help="fast, fast-weak, prompt, full, weak, dsca, unet, deeplabv3plus, maskrcnn.",
+            help="fast, fast-weak, prompt, full, weak, dsca, vit, unet, deeplabv3plus, maskrcnn.",
             show_default="fast",
         ),
     ] = None,

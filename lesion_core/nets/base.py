@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -81,6 +82,10 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor: ...
+
+    def delicate_parameters(self) -> Iterator[nn.Parameter]:
+        """Pretrained ones that a few images would spoil, and so train at a far lower rate."""
+        return iter(())
 
     def graphs(self, size: Size) -> dict[str, TorchGraph]:
         image = torch.zeros(1, size.height, size.width, 3, dtype=torch.uint8)

@@ -20,9 +20,11 @@ class Decoded(NamedTuple):
     context: Tensor  # of the whole image
 
 
-def _convolution(inputs: int, outputs: int, kernel: int = 1, groups: int = 1) -> nn.Sequential:
+def convolution(
+    inputs: int, outputs: int, kernel: int = 1, groups: int = 1, stride: int = 1
+) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, groups=groups, bias=False),
+        nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, groups=groups, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
@@ -33,9 +35,9 @@ class _Merge(nn.Module):
 
     def __init__(self, width: int, skip_width: int, outputs: int, kernel: int) -> None:
         super().__init__()
-        self.lateral = _convolution(skip_width, width)
+        self.lateral = convolution(skip_width, width)
         self.mix = nn.Sequential(
-            _convolution(width, width, kernel, groups=width), _convolution(width, outputs)
+            convolution(width, width, kernel, groups=width), convolution(width, outputs)
         )
 
     def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
@@ -65,7 +67,7 @@ class LightUNet(PartlyFrozen):
         self.stem_width, stride8, stride16, stride32 = (
             stages[index][-1].conv_pwl.out_channels for index in (1, 2, 4, 5)
         )
-        self.top = _convolution(stride32, width)
+        self.top = convolution(stride32, width)
         self.context = nn.Sequential(nn.Conv2d(2 * width, width, 1), nn.ReLU())
         levels = (
             (width, stride16, COARSE_WIDTH, 5),

@@ -8,6 +8,7 @@ import numpy as np
 
 from lesion_core.data.inspection import Facts
 from lesion_core.errors import UsageError
+from lesion_core.nets.vit import PATCH
 from lesion_core.training.recipe import Recipe
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Window
@@ -48,6 +49,8 @@ def adapt(
     network = {name: value for name, value in recipe.network.items() if name != "classes"}
     if classes > 1:
         network["classes"] = classes
+    if "grid" in network:
+        network["grid"] = [round(side / PATCH) for side in input_size]
     if tile_scale:
         network.pop("region_scores", None)
     return recipe.model_copy(

@@ -8,6 +8,7 @@ from copy import deepcopy
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -31,6 +32,7 @@ from lesion_core.types.image import RgbImage
 
 _WARM_UP = 0.04  # of all steps
 _HALVING_EPOCHS = 100
+_DELICATE_RATE = 0.05
 _MAX_GRADIENT_NORM = 5.0
 _MAX_LOADER_PROCESSES = 12
 
@@ -112,7 +114,9 @@ class Trainer:
 
     def _step(self, step: int, batch: list[Tensor]) -> Tensor:
         for group in self.optimizer.param_groups:
-            group["lr"] = self.recipe.learning_rate * self._rate_factor(step)
+            group["lr"] = (
+                self.recipe.learning_rate * self._rate_factor(step) * group.get("scale", 1)
+            )
         # Networks that sample then draw the same numbers after a resume.
         torch.manual_seed(hash((self.recipe.seed, step, self.accelerator.process_index)))
         self.objective.train()
@@ -187,12 +191,14 @@ def loader_processes() -> int:
 
 
 def _optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
+    delicate = set(network.delicate_parameters())
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    return {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam}[recipe.optimiser](
-        [
-            {"params": [p for p in trained if p.ndim > 1], "weight_decay": recipe.weight_decay},
-            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0},
-        ],
-        lr=recipe.learning_rate,
-        fused=True,
-    )
+    others = [parameter for parameter in trained if parameter not in delicate]
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in others if p.ndim > 1], "weight_decay": recipe.weight_decay},
+        {"params": [p for p in others if p.ndim <= 1], "weight_decay": 0},
+    ]
+    if delicate:
+        groups.append({"params": [p for p in trained if p in delicate], "scale": _DELICATE_RATE})
+    optimizer = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam}[recipe.optimiser]
+    return optimizer(groups, lr=recipe.learning_rate, fused=True)

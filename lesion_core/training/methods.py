@@ -12,6 +12,7 @@ from lesion_core.nets.fast import FastNet
 from lesion_core.nets.prompt import PromptNet
 from lesion_core.nets.rcnn.config import EDGE, DetectorConfig
 from lesion_core.nets.rcnn.network import Detector, MaskRCNN
+from lesion_core.nets.vit import VitNet
 from lesion_core.spec.model import LabelKind, PipelineKind
 from lesion_core.training.recipe import Recipe
 from lesion_core.types.geometry import Size
@@ -49,9 +50,20 @@ _PROMPT = Recipe(
 )
 
 
-def _with_general(recipe: Recipe, synthetic: float) -> dict[str, Recipe]:
+_VIT = Recipe(
+    network={"encoder": "vit_small_patch14_reg4_dinov2.lvd142m", "grid": [16, 16]},
+    input_size=Size(224, 224),
+    epochs=12,
+    min_steps=450,
+    batch_size=4,
+    learning_rate=1.2e-3,
+    weight_decay=0.05,
+)
+
+
+def _with_general(recipe: Recipe, **changes: float) -> dict[str, Recipe]:
     """`general` is for a model that will meet images unlike those that it is trained on."""
-    return {"edge": recipe, "general": recipe.model_copy(update={"synthetic": synthetic})}
+    return {"edge": recipe, "general": recipe.model_copy(update=changes)}
 
 
 _DSCA = {
@@ -114,12 +126,19 @@ def _rcnn_presets(attention: str) -> dict[str, Recipe]:
 
 
 METHODS = {
-    "fast": Method(FastNet, "dense", "masks", _with_general(_FAST, 0.12), prompt_model="prompt"),
-    "fast-weak": Method(FastNet, "dense", "boxes", _with_general(_FAST, 0.12)),
-    "prompt": Method(PromptNet, "prompt", "masks", _with_general(_PROMPT, 0.6)),
+    "fast": Method(
+        FastNet,
+        "dense",
+        "masks",
+        _with_general(_FAST, synthetic=0.12, cooldown=1),
+        prompt_model="prompt",
+    ),
+    "fast-weak": Method(FastNet, "dense", "boxes", _with_general(_FAST, synthetic=0.12)),
+    "prompt": Method(PromptNet, "prompt", "masks", _with_general(_PROMPT, synthetic=0.6)),
     "full": Method(MaskRCNN, "instances", "masks", _rcnn_presets("blocks"), ("weak",)),
     "weak": Method(Detector, "boxes", "boxes", _rcnn_presets("blocks")),
     "dsca": Method(dsca.DscaNet, "dense", "masks", _DSCA),
+    "vit": Method(VitNet, "dense", "masks", {"edge": _VIT}),
     "unet": _baseline("unet"),
     "deeplabv3plus": _baseline("deeplabv3plus"),
     "maskrcnn": Method(MaskRCNN, "instances", "masks", _rcnn_presets("none")),

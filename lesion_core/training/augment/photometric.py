@@ -26,6 +26,12 @@ def random_camera(sample: Sample, random: Generator) -> Sample:
     return _by_chance(sample, effects | {_noise: 0.25, _jpeg: 0.1}, random)
 
 
+def random_exposure(sample: Sample, random: Generator) -> Sample:
+    """It keeps the hues, by which tissues differ."""
+    effects = {_tone: 0.7, _uneven_light: 0.2, _blur: 0.1, _sharpen: 0.15, _noise: 0.15}
+    return _by_chance(sample, effects, random)
+
+
 def random_microscope(sample: Sample, random: Generator) -> Sample:
     sample = _bare_glass(sample, random) if random.random() < 0.3 else sample
     return _by_chance(sample, {_colour: 0.8, _blur: 0.15, _sharpen: 0.2, _noise: 0.2}, random)

@@ -79,6 +79,7 @@ class ScenePolicy(Policy):
 
 POLICIES: dict[Augmentation, Policy] = {
     "photos": ScenePolicy(geometric.whole_view, photometric.random_camera),
+    "tissues": Policy(geometric.whole_view, photometric.random_exposure),
     "scans": Policy(geometric.upright_view, photometric.random_scanner),
     "slides": Policy(geometric.whole_view, photometric.random_microscope),
     "turns": Policy(geometric.whole_view),
