@@ -46,6 +46,7 @@ def adapt(
             "use a dense method, such as fast or dsca"
         )
     subject = "scans" if is_grey else "slides" if tile_scale else "photos"
+    views = round(tiles * (tile_scale or 0) ** 2)
     network = {name: value for name, value in recipe.network.items() if name != "classes"}
     if classes > 1:
         network["classes"] = classes
@@ -60,7 +61,7 @@ def adapt(
             "augmentation": recipe.augmentation or subject,
             "cooldown": recipe.cooldown if (recipe.augmentation or subject) == "photos" else 0,
             "tile_scale": tile_scale,
-            "views_per_image": min(_MAX_VIEWS, max(1, round(tiles * (tile_scale or 0) ** 2))),
+            "views_per_image": max(recipe.views_per_image, min(_MAX_VIEWS, views)),
             "window": _window(with_lesions)
             if all(image.is_high_bit_depth for image in facts)
             else None,

@@ -62,8 +62,9 @@ _VIT = Recipe(
 
 
 def _with_general(recipe: Recipe, **changes: float) -> dict[str, Recipe]:
-    """`general` is for a model that will meet images unlike those that it is trained on."""
-    return {"edge": recipe, "general": recipe.model_copy(update=changes)}
+    """`general` is a long run on a GPU, for a model that will meet images unlike its own."""
+    long = {"epochs": 320, "views_per_image": 8, "batch_size": 64, "learning_rate": 2e-3}
+    return {"edge": recipe, "general": recipe.model_copy(update=long | changes)}
 
 
 _DSCA = {
@@ -127,11 +128,7 @@ def _rcnn_presets(attention: str) -> dict[str, Recipe]:
 
 METHODS = {
     "fast": Method(
-        FastNet,
-        "dense",
-        "masks",
-        _with_general(_FAST, synthetic=0.12, cooldown=1),
-        prompt_model="prompt",
+        FastNet, "dense", "masks", _with_general(_FAST, synthetic=0.12), prompt_model="prompt"
     ),
     "fast-weak": Method(FastNet, "dense", "boxes", _with_general(_FAST, synthetic=0.12)),
     "prompt": Method(PromptNet, "prompt", "masks", _with_general(_PROMPT, synthetic=0.6)),

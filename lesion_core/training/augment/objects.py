@@ -18,6 +18,7 @@ from lesion_core.types.image import resize
 _ANGLES = np.linspace(0, 2 * np.pi, 96, endpoint=False)
 _HARMONICS = np.arange(2, 20)[:, None]
 _SUBPIXEL_BITS = 4
+_DISTANT, _ON_BODY = 0.45, 0.6  # an extent; and the fraction of such objects with a backdrop
 _SLENDER = 0.2  # of the shapes, which may also be bent
 
 
@@ -34,9 +35,11 @@ def synthetic_object(
         direction = np.exp(2j * np.pi * random.random()) * own * random.uniform(0.3, 0.8)
         centre = random.uniform(0.2, 0.8, 2) * size + (direction.real, direction.imag)
         draw(scene.shape(centre, own, roughness=0.1), own)
-    spread = (1 - extent) / 2 if extent < 0.45 else 0.3 if random.random() < 0.2 else 0.03
+    spread = (1 - extent) / 2 if extent < _DISTANT else 0.3 if random.random() < 0.2 else 0.03
     centre = (0.5 + random.uniform(-spread, spread, 2)) * size
     mask = scene.shape(centre, diameter, roughness=0.17 if is_raised else 0.3)
+    if extent < _DISTANT and random.random() < _ON_BODY:
+        scene.draw_backdrop(centre, diameter)
     draw(mask, diameter)
     image, mask = scene.finished(mask)
     return Sample(image, mask, (mask > 127).view(np.uint8))
@@ -82,6 +85,16 @@ class _Scene:
         for outline in (points * 2**_SUBPIXEL_BITS).astype(np.int32):
             cv2.fillPoly(mask, [outline], (255,), cv2.LINE_AA, _SUBPIXEL_BITS)
         return mask / np.float32(255)
+
+    def draw_backdrop(self, centre: np.ndarray, diameter: float) -> None:
+        """Around a limb that bears the object. It stands out more, yet a click means the object."""
+        random = self.random
+        span = max(3 * diameter, self.size.width * log_uniform(random, 0.35, 1.3))
+        body = self.shape(centre + random.normal(0, 0.12, 2) * span, span, roughness=0.15)
+        colour = random.uniform(0, 255) + random.normal(0, 40, 3)
+        self._lay(self._texture(colour.clip(0, 255), log_uniform(random, 5, 50)), 1 - body)
+        if random.random() < 0.3:  # padded to a square
+            self.pixels[int(random.uniform(centre[1] + diameter, 2 * self.size.height)) :] = 0
 
     def draw_flat(self, mask: np.ndarray, diameter: float) -> None:
         random = self.random

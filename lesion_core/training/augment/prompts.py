@@ -14,7 +14,7 @@ from lesion_core.types.masks import label_lesions, mask_box
 
 # How far a side may lie inside and outside the lesion's own, in fractions of the box; how often.
 _JITTER = {(0.0, 0.0): 0.45, (-0.1, 0.1): 0.49, (0.0, 0.3): 0.06}
-_BOXED, _FAR = 0.66, 0.13  # of the views; the rest are close, but have no box
+_BOXED, _FAR = 0.6, 0.17  # of the views; the rest are close, but have no box
 _RECOLOURED, _ROTATED = 0.2, 0.5
 _NO_BOX = Box(0, 0, 0, 0)
 
@@ -26,7 +26,7 @@ def prompted_view(
     draw = random.random()
     is_far = draw > 1 - _FAR
     if random.random() < synthetic or not sample.mask.any():
-        extent = log_uniform(random, 0.05, 0.5) if is_far else random.uniform(0.5, 0.68)
+        extent = log_uniform(random, 0.035, 0.5) if is_far else random.uniform(0.5, 0.68)
         sample = synthetic_object(size if is_far else size.scaled(1.1), extent, random, other)
     else:
         sample = _one_lesion(sample, size, is_far, random)
