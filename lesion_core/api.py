@@ -38,6 +38,7 @@ def train(
     method: str | None = None,
     preset: str | None = None,
     start_from: str | Path | None = None,
+    unlabelled_images: str | Path | None = None,
     resume: bool = False,
     export: bool = True,
     attention: Attention | None = None,
@@ -92,15 +93,16 @@ def train(
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     with needs_extra("train"):
         from lesion_core.training import session
+        from lesion_core.training.assessing import advice, verdict
         from lesion_core.training.folds import fold_folder, score_held_out, summarise
         from lesion_core.training.planning import Planner
         from lesion_core.training.run import claim_folder
 
     accelerator = session.make_accelerator()
     is_main = accelerator.is_main_process
-    planner = Planner(
-        datasets, method, preset, start_from, overrides, folds, note if is_main else lambda _: None
-    )
+    say = note if is_main else lambda _: None
+    more = Path(unlabelled_images) if unlabelled_images else None
+    planner = Planner(datasets, method, preset, start_from, overrides, folds, say, more)
     if folds:
         claim_folder(out, resume, folds=True)
     for number in [fold - 1] if fold else range(folds or 1):
@@ -109,10 +111,9 @@ def train(
             claim_folder(folder, resume)
             plan = planner.plan(folder, number)
             accelerator.wait_for_everyone()
-            best = session.train(plan, datasets, folder, accelerator)
+            spec = session.train(plan, datasets, folder, accelerator)
             if is_main:
-                jaccard = f"{best.validation_jaccard:.3f}"
-                report(f"{folder}: validation Jaccard {jaccard} at epoch {best.epoch}")
+                report(f"{folder}: {verdict(spec, plan)}")
                 if folds:
                     score_held_out(plan, datasets, folder)
         accelerator.free_memory()
@@ -123,6 +124,8 @@ def train(
         _export(out)
     elif is_main:
         note(f"To run it without torch: lesion-export {shlex.quote(str(folder))}")
+    for line in advice(spec, plan):
+        say(line)
     return out
 
 

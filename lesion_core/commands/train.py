@@ -22,10 +22,14 @@ def app(
         ),
     ] = None,
     preset: Annotated[
-        str | None, Option(help="edge, general or paper.", show_default="edge")
+        str | None, Option(help="few, edge, general or paper.", show_default="from the data")
     ] = None,
     start_from: Annotated[
-        str | None, Option("--from", help="Fine-tune this bundled model or model folder.")
+        str | None,
+        Option("--from", help="A bundled model, a model folder, or imagenet."),
+    ] = None,
+    unlabelled_images: Annotated[
+        Path | None, Option(help="A folder of more photos, which a teacher labels.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
     export: Annotated[bool, Option(help="Compile the model to ONNX at the end.")] = True,
@@ -54,7 +58,7 @@ def app(
     unlabelled: options.Unlabelled = "stop",
     patient: options.Patient = None,
 ) -> None:
-    """Train a model, keeping the weights that score best on validation."""
+    """Train a model, score it on held-out images, and export it."""
     train(**locals())
 
 

@@ -1,7 +1,7 @@
 """Fitting a recipe to what the training images are like."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
 
 import numpy as np
@@ -17,6 +17,9 @@ from lesion_core.types.image import Window
 _SMALLEST_SIDE, _TILED_SIDE = 10, 24
 _CROWD = 20
 _SCAN_SIDE, _SIZE_STEP = 256, 32
+# A photo's input grows until a typical lesion has the first side, up to a square of the second.
+_PHOTO_LESION_SIDE, _MAX_PHOTO_SIDE = 40, 320
+_MAX_ASPECT = 2
 _MAX_VIEWS = 32
 
 
@@ -27,14 +30,15 @@ def adapt(
         raise UsageError("every training label is empty, so there is nothing to learn")
     size = Size(*(round(median(sides)) for sides in zip(*(f.size for f in facts), strict=True)))
     is_grey = median(image.is_grey for image in facts) == 1
-    input_size = recipe.input_size
-    if is_grey and not (keep_size or recipe.augmentation):
-        steps = (max(2, round(side / _SIZE_STEP)) for side in size.within(_SCAN_SIDE))
-        input_size = Size(*(step * _SIZE_STEP for step in steps))
-
     side, count = (
         median(getattr(f, name) for f in with_lesions) for name in ("lesion_side", "lesions")
     )
+    input_size = recipe.input_size
+    if is_grey and not keep_size:
+        input_size = _in_steps(size.within(_SCAN_SIDE))
+    elif is_dense and not keep_size and count <= _CROWD:
+        input_size = _photo_size(with_lesions, input_size)
+
     tiles = size.frame.area / input_size.frame.area
     is_lost = side / math.sqrt(tiles) < _SMALLEST_SIDE
     tile_scale = None
@@ -67,6 +71,20 @@ def adapt(
             else None,
         }
     )
+
+
+def _photo_size(facts: Sequence[Facts], least: Size) -> Size:
+    """Of a typical photo's shape, and never finer than its own pixels."""
+    aspect = median(f.size.width / f.size.height for f in facts)
+    own = median(math.sqrt(f.size.frame.area) for f in facts)
+    extent = median(f.lesion_side / math.sqrt(f.size.frame.area) for f in facts)
+    side = max(math.sqrt(least.frame.area), min(_PHOTO_LESION_SIDE / extent, _MAX_PHOTO_SIDE, own))
+    stretch = math.sqrt(min(max(aspect, 1 / _MAX_ASPECT), _MAX_ASPECT))
+    return _in_steps((side * stretch, side / stretch))
+
+
+def _in_steps(sides: Iterable[float]) -> Size:
+    return Size(*(max(2, round(side / _SIZE_STEP)) * _SIZE_STEP for side in sides))
 
 
 def _window(facts: Sequence[Facts]) -> Window:

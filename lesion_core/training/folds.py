@@ -28,7 +28,7 @@ def score_held_out(plan: Plan, datasets: Sequence[Dataset], folder: Path) -> Non
         for image in [read_rgb(item.image, spec.decode_size, spec.window)]
     )
     scores = name_scores(
-        "held_out", spec, *score(torch_pipeline(load_network(folder), spec), samples)
+        "held_out", spec, *score(torch_pipeline(load_network(folder), spec), samples).means
     )
     spec.model_copy(update={"scores": spec.scores | scores}).write(folder)
 

@@ -22,10 +22,10 @@ from lesion_core.parallel import usable_cores
 from lesion_core.spec.migrations import optimizer_from_version_1, weights_from_version_1
 from lesion_core.spec.model import ModelSpec
 from lesion_core.training.depthwise import run_depthwise_in_floats
-from lesion_core.training.history import Epoch, best_epoch, write_history
+from lesion_core.training.history import Epoch, scored_epoch, write_history
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.run import CHECKPOINT_FILE
-from lesion_core.training.samples import AugmentedBatches, SampleStore
+from lesion_core.training.samples import AugmentedBatches, Stores
 from lesion_core.training.scoring import name_scores, score, stored_pipeline
 from lesion_core.training.weights import save_weights
 from lesion_core.types.image import RgbImage
@@ -51,21 +51,21 @@ class _Objective(nn.Module):
 
 
 class Trainer:
-    """Trains `network`, and keeps the best running average of its weights in `folder`."""
+    """Trains `network`, and keeps a running average of its weights in `folder`."""
 
     def __init__(
         self,
         network: Network,
         spec: ModelSpec,
         recipe: Recipe,
-        stores: tuple[SampleStore, SampleStore],
+        stores: Stores,
         folder: Path,
         accelerator: Accelerator,
     ) -> None:
         self.spec, self.recipe, self.folder, self.accelerator = spec, recipe, folder, accelerator
-        training, self.validation = stores
+        self.validation = stores.validation
         self.batches = AugmentedBatches(
-            training,
+            stores,
             recipe,
             accelerator.process_index,
             accelerator.num_processes,
@@ -88,15 +88,15 @@ class Trainer:
     def steps_done(self) -> int:
         return len(self.history) * self.batches.steps_per_epoch
 
-    def epochs(self, on_step: Callable[[], None]) -> Iterator[Epoch]:
-        """Train what remains, yielding each epoch once it is safely on disk."""
-        steps = range(self.steps_done, self.total_steps)
+    def epochs(self, last: int, on_step: Callable[[], None]) -> Iterator[Epoch]:
+        """Train up to epoch `last`, yielding each epoch once it is safely on disk."""
+        steps = range(self.steps_done, last * self.batches.steps_per_epoch)
         # On a CPU, loader processes would only take cores from the network.
         on_cpu = self.accelerator.device.type == "cpu"
         workers = 0 if on_cpu else loader_processes()
         loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
         batches = zip(steps, loader, strict=True)
-        while len(self.history) < self.recipe.epochs:
+        while len(self.history) < last:
             started, losses = time.monotonic(), []
             for step, batch in islice(batches, self.batches.steps_per_epoch):
                 losses.append(self._step(step, batch))
@@ -107,7 +107,7 @@ class Trainer:
             scores = self._validate()
             epoch = Epoch(len(self.history) + 1, loss, *scores, time.monotonic() - started)
             self.history.append(epoch)
-            if best_epoch(self.history) is epoch:
+            if self.recipe.keeps == "last" or scored_epoch(self.history, self.recipe) is epoch:
                 self.best_weights = deepcopy(self.average.state_dict())
             self._save()
             yield epoch
@@ -145,8 +145,10 @@ class Trainer:
         torch._foreach_lerp_(averaged, current, weight)
 
     def _validate(self) -> tuple[float, float]:
+        if len(self.history) >= self.recipe.validated_epochs:
+            return math.nan, math.nan
         samples = ((RgbImage.from_array(sample.image), sample) for sample in self.validation)
-        return score(stored_pipeline(self.average, self.spec), samples)
+        return score(stored_pipeline(self.average, self.spec), samples).means
 
     def _save(self) -> None:
         """The checkpoint goes first and holds everything, so a kill can tear nothing."""
@@ -177,11 +179,13 @@ class Trainer:
 
     def _publish(self) -> None:
         """Write the model folder and the curves from the state so far."""
-        best = best_epoch(self.history)
-        scores = name_scores("validation", self.spec, best.validation_jaccard, best.validation_dice)
+        scored = scored_epoch(self.history, self.recipe)
+        scores = name_scores(
+            "validation", self.spec, scored.validation_jaccard, scored.validation_dice
+        )
         save_weights(self.best_weights, self.folder)
-        self.spec.model_copy(update={"scores": scores}).write(self.folder)
-        write_history(self.history, self.folder)
+        self.spec.model_copy(update={"scores": self.spec.scores | scores}).write(self.folder)
+        write_history(self.history, scored, self.folder)
 
 
 def loader_processes() -> int:

@@ -26,6 +26,7 @@ class Method:
     presets: dict[str, Recipe]  # the first is the default
     also_starts_from: tuple[str, ...] = ()  # other methods, whose networks are part of this one
     prompt_model: Literal["prompt"] | None = None
+    pretrained_model: str | None = None  # the bundled one that a few photos start from
 
 
 _FAST = Recipe(
@@ -38,6 +39,7 @@ _FAST = Recipe(
     cooldown=0.28,
     weight_decay=0.05,
 )
+_FEW = _FAST.model_copy(update={"min_steps": 1600, "batch_size": 8, "learning_rate": 2e-3})
 _PROMPT = Recipe(
     network={"encoder": _FAST.network["encoder"]},
     input_size=Size(128, 128),
@@ -67,6 +69,7 @@ def _with_general(recipe: Recipe, **changes: float) -> dict[str, Recipe]:
     return {"edge": recipe, "general": recipe.model_copy(update=long | changes)}
 
 
+_FAST_PRESETS = _with_general(_FAST, synthetic=0.12) | {"few": _FEW}
 _DSCA = {
     "edge": Recipe(
         network=dsca.EDGE.model_dump(mode="json"),
@@ -128,9 +131,9 @@ def _rcnn_presets(attention: str) -> dict[str, Recipe]:
 
 METHODS = {
     "fast": Method(
-        FastNet, "dense", "masks", _with_general(_FAST, synthetic=0.12), prompt_model="prompt"
+        FastNet, "dense", "masks", _FAST_PRESETS, prompt_model="prompt", pretrained_model="fast"
     ),
-    "fast-weak": Method(FastNet, "dense", "boxes", _with_general(_FAST, synthetic=0.12)),
+    "fast-weak": Method(FastNet, "dense", "boxes", _FAST_PRESETS, pretrained_model="fast-weak"),
     "prompt": Method(PromptNet, "prompt", "masks", _with_general(_PROMPT, synthetic=0.6)),
     "full": Method(MaskRCNN, "instances", "masks", _rcnn_presets("blocks"), ("weak",)),
     "weak": Method(Detector, "boxes", "boxes", _rcnn_presets("blocks")),

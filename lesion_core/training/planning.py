@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import permutations
@@ -17,10 +17,17 @@ from lesion_core.training.adapting import adapt
 from lesion_core.training.methods import find_method
 from lesion_core.training.recipe import Recipe
 from lesion_core.training.run import Plan, PlannedDataset
-from lesion_core.training.splitting import Splitter
+from lesion_core.training.splitting import Split, Splitter
+from lesion_core.training.teacher import TEACHER, find_unlabelled
 from lesion_core.types.label_map import LesionClass
 
+IMAGENET = "imagenet"  # as a start: the encoder's own weights, and no bundled model's
 _FINE_TUNING_RATE = 0.5
+_FEW_IMAGES = 300
+_SIZED = ("general", "paper")  # presets whose input size does not follow the data
+# Fewer validation images than this would pick an epoch by their own noise.
+_ENOUGH_VALIDATION, _MERGED = 25, 0.4
+_MAX_SHORT_EPOCHS = 20  # each ends with a checkpoint and a validation
 _NETWORK_OPTIONS = {"attention": ("full", "weak"), "without": ("dsca",)}
 
 
@@ -35,6 +42,7 @@ class Planner:
     overrides: dict[str, Any]
     folds: int | None
     say: Callable[[str], None]
+    unlabelled_images: Path | None = None
 
     def __post_init__(self) -> None:
         for inner, outer in permutations((data.root for data in self.datasets), 2):
@@ -47,22 +55,11 @@ class Planner:
         return self._resumed(folder) if Plan.exists_in(folder) else self._new(fold)
 
     def _new(self, fold: int) -> Plan:
-        recipe, method = self._recipe(), find_method(self._method_name)
-        split = self._splitter.split(recipe.seed, fold, self.folds)
-        facts = [self._splitter.inspection.facts[i] for i in split.training]
-        recipe = adapt(
-            recipe,
-            facts,
-            method.pipeline == "dense",
-            "input_size" in self.overrides or method.pipeline == "prompt",
-            len(self._classes),
-        )
-        if "epochs" not in self.overrides:
-            steps = math.ceil(len(facts) * recipe.views_per_image / recipe.batch_size)
-            epochs = max(
-                recipe.epochs // recipe.views_per_image, math.ceil(recipe.min_steps / steps)
-            )
-            recipe = recipe.model_copy(update={"epochs": max(1, epochs)})
+        method = find_method(self._method_name)
+        if self.unlabelled_images and method.pipeline != "dense":
+            raise UsageError("--unlabelled-images is for fast and the other dense methods")
+        split = self._splitter.split(self.overrides.get("seed", 0), fold, self.folds)
+        recipe = self._fitted(self._recipe(), split, self.overrides)
         planned = []
         for data in self.datasets:
             parts = {
@@ -82,7 +79,40 @@ class Planner:
             recipe=recipe,
             start_from=self._start_folder,
             folds=self.folds,
+            teacher=self._teacher(split, recipe) if self.unlabelled_images else None,
+            unlabelled=tuple(self._unlabelled),
         )
+
+    def _fitted(self, recipe: Recipe, split: Split, overrides: Collection[str]) -> Recipe:
+        """To the images, and to their number."""
+        facts = [self._splitter.inspection.facts[image] for image in split.training]
+        pipeline = find_method(self._method_name).pipeline
+        keep_size = "input_size" in overrides or pipeline == "prompt" or self._preset in _SIZED
+        recipe = adapt(recipe, facts, pipeline == "dense", keep_size, len(self._classes))
+        changes: dict[str, Any] = {}
+        if "epochs" not in overrides:
+            passes = max(recipe.epochs, recipe.min_steps * recipe.batch_size / len(facts))
+            views = recipe.views_per_image
+            if passes > recipe.epochs:
+                views = max(views, math.ceil(passes / _MAX_SHORT_EPOCHS))
+            changes = {"epochs": math.ceil(passes / views), "views_per_image": views}
+        if len(split.validation) < _ENOUGH_VALIDATION:
+            is_users_choice = self._splitter.has_validation and not self.folds
+            changes |= {"keeps": "last", "merged": 0 if is_users_choice else _MERGED}
+        return recipe.model_copy(update=changes)
+
+    def _teacher(self, split: Split, student: Recipe) -> Recipe:
+        """It never trains on validation images, which would then reach the student through it."""
+        recipe = find_method(TEACHER).presets["edge"]
+        return self._fitted(recipe, split, ()).model_copy(
+            update={"merged": 0, "seed": student.seed}
+        )
+
+    @cached_property
+    def _unlabelled(self) -> list[Path]:
+        if not self.unlabelled_images:
+            return []
+        return find_unlabelled(self.unlabelled_images, self._splitter.inspection.facts, self.say)
 
     def _resumed(self, folder: Path) -> Plan:
         """The run's own plan, once it is clear that the user is not asking for another."""
@@ -91,6 +121,8 @@ class Planner:
         asked |= {"layout": _as_read(self.datasets[0].layout), "data sets": len(self.datasets)}
         planned = plan.recipe.network | dict(plan.recipe) | dict(plan)
         planned |= {"layout": _as_read(plan.layout), "data sets": len(plan.datasets)}
+        if self.unlabelled_images and not plan.teacher:
+            raise UsageError(f"{folder} was started without --unlabelled-images")
         for name, value in asked.items():
             if value != planned.get(name):
                 raise UsageError(
@@ -121,18 +153,37 @@ class Planner:
         return tuple(classes)
 
     @cached_property
+    def _asked_start(self) -> Path | None:
+        if not self.start_from or self.start_from == IMAGENET:
+            return None
+        return model_folder(self.start_from, installed_models()).resolve()
+
+    @cached_property
     def _start_folder(self) -> Path | None:
-        return (
-            model_folder(self.start_from, installed_models()).resolve() if self.start_from else None
-        )
+        bundled = find_method(self._method_name).pretrained_model
+        if self.start_from or not bundled or self._preset != "few":
+            return self._asked_start
+        self.say(f"Starting from the bundled {bundled}, which suits a few photos")
+        return model_folder(bundled, installed_models()).resolve()
 
     @cached_property
     def _start(self) -> ModelSpec | None:
         return ModelSpec.read(self._start_folder) if self._start_folder else None
 
-    @property
+    @cached_property
     def _method_name(self) -> str:
-        return self.method or (self._start.method if self._start else "fast")
+        start = self._asked_start
+        return self.method or (ModelSpec.read(start).method if start else "fast")
+
+    @cached_property
+    def _preset(self) -> str:
+        presets = find_method(self._method_name).presets
+        if self.preset and self.preset not in presets:
+            raise UsageError(
+                f"{self._method_name} has no preset {self.preset!r}: try {', '.join(presets)}"
+            )
+        is_few = "few" in presets and self._splitter.count < _FEW_IMAGES
+        return self.preset or ("few" if is_few else "edge")
 
     @cached_property
     def _splitter(self) -> Splitter:
@@ -142,11 +193,7 @@ class Planner:
     def _recipe(self) -> Recipe:
         """A starting model brings its network and its size."""
         name, method = self._method_name, find_method(self._method_name)
-        if self.preset and self.preset not in method.presets:
-            raise UsageError(
-                f"{name} has no preset {self.preset!r}: try {', '.join(method.presets)}"
-            )
-        fields = method.presets[self.preset or next(iter(method.presets))].model_dump()
+        fields = method.presets[self._preset].model_dump()
         if self._start:
             if self._start.method not in (parents := (name, *method.also_starts_from)):
                 raise UsageError(

@@ -26,7 +26,13 @@ class Recipe(Record):
     views_per_image: int = 1  # in an epoch
     window: Window | None = None
     averaging: float = 0.08  # the weights are averaged over about this fraction of the steps so far
+    keeps: Literal["best", "last"] = "best"  # of the epochs
+    merged: float = 0  # in this last fraction of the epochs, validation images are trained on too
     seed: int = 0
+
+    @property
+    def validated_epochs(self) -> int:
+        return self.epochs - int(self.merged * self.epochs)
 
     @property
     def has_scenes(self) -> bool:

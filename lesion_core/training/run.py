@@ -47,6 +47,8 @@ class Plan(StoredRecord):
     recipe: Recipe
     start_from: Path | None = None
     folds: int | None = None
+    teacher: Recipe | None = None  # of the `vit` that labels the unlabelled images
+    unlabelled: tuple[Path, ...] = ()
 
     from_version_1 = staticmethod(run_from_version_1)
 

@@ -1,9 +1,13 @@
 """Training samples: decoded once, kept small on disk, and augmented as they are drawn."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +30,7 @@ from lesion_core.types.geometry import Size
 
 # Close-ups and sharp background crops need more pixels than the network's input has.
 _SPARE_RESOLUTION, _MIN_STORED_SIDE = 1.5, 448
+_LABELLED_PER_PSEUDO = 0.4
 _MILD = 0.55  # of the views in the cooldown
 
 
@@ -33,8 +38,15 @@ _MILD = 0.55  # of the views in the cooldown
 class SampleStore:
     """One small file per sample, so that memory does not grow with the data set."""
 
-    folder: Path
-    count: int
+    files: tuple[Path, ...]
+
+    @classmethod
+    def at(cls, folder: Path, count: int) -> SampleStore:
+        return cls(tuple(folder / f"{index}.bin" for index in range(count)))
+
+    @property
+    def count(self) -> int:
+        return len(self.files)
 
     def fill(self, items: Sequence[Labelled], target: Target, recipe: Recipe) -> None:
         def store(index: int) -> None:
@@ -46,16 +58,16 @@ class SampleStore:
             )
             # `np.save` would report a full disk without its cause.
             header = np.array(sample.mask.shape, np.int32).tobytes()
-            self._path(index).write_bytes(header + np.concatenate(planes).tobytes())
+            self.files[index].parent.mkdir(parents=True, exist_ok=True)
+            self.files[index].write_bytes(header + np.concatenate(planes).tobytes())
 
-        self.folder.mkdir(parents=True, exist_ok=True)
         for _, outcome in each_image(store, range(self.count)):
             if isinstance(outcome, ImageError):
                 raise outcome
 
     def __getitem__(self, index: int) -> Sample:
         """Mapped into memory, so that a tile reads only its own part."""
-        stored = np.asarray(np.memmap(self._path(index), np.uint8, "r"))
+        stored = np.asarray(np.memmap(self.files[index], np.uint8, "r"))
         height, width = stored[:8].view(np.int32)
         planes = stored[8:].reshape(5, height, width)
         return Sample(planes[:3].reshape(height, width, 3), planes[3], planes[4])
@@ -85,8 +97,17 @@ class SampleStore:
     def _any(self, random: Generator) -> Sample:
         return self[int(random.integers(self.count))]
 
-    def _path(self, index: int) -> Path:
-        return self.folder / f"{index}.bin"
+
+class Stores(NamedTuple):
+    training: SampleStore
+    validation: SampleStore
+    pseudo_labelled: SampleStore = SampleStore(())
+
+    def trained_on(self, with_validation: bool = False) -> SampleStore:
+        """Labelled samples are repeated, so that a teacher's many do not drown them."""
+        labelled = self.training.files + self.validation.files * with_validation
+        repeats = math.ceil(_LABELLED_PER_PSEUDO * self.pseudo_labelled.count / len(labelled))
+        return SampleStore(labelled * max(1, repeats) + self.pseudo_labelled.files)
 
 
 def policy_of(recipe: Recipe) -> Policy:
@@ -107,7 +128,7 @@ def _decode(item: Labelled, target: Target, recipe: Recipe) -> Sample:
 class AugmentedBatches(Dataset[list[Tensor]]):
     """A batch depends only on the seed, the step and the rank, so a resumed run repeats exactly."""
 
-    store: SampleStore
+    stores: Stores
     recipe: Recipe
     rank: int = 0
     processes: int = 1
@@ -120,7 +141,8 @@ class AugmentedBatches(Dataset[list[Tensor]]):
 
     @property
     def views(self) -> int:
-        return self.store.count * self.recipe.views_per_image
+        """In an epoch."""
+        return self.stores.training.count * self.recipe.views_per_image
 
     @property
     def steps_per_epoch(self) -> int:
@@ -128,18 +150,18 @@ class AugmentedBatches(Dataset[list[Tensor]]):
 
     def __getitem__(self, step: int) -> list[Tensor]:
         epoch, position = divmod(step, self.steps_per_epoch)
-        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(self.views)
+        store = self.stores.trained_on(with_validation=epoch >= self.recipe.validated_epochs)
+        whole = store.count * math.ceil(self.views / store.count)
+        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(whole)
         first = (position * self.processes + self.rank) * self.batch_size
         random = np.random.default_rng([self.recipe.seed, epoch, first, 1])
         places = range(first, first + self.batch_size)
-        indices = order.take(places, mode="wrap") % self.store.count
+        indices = order.take(places, mode="wrap") % store.count
         is_cooling = self.recipe.epochs - epoch <= self.recipe.cooldown * self.recipe.epochs
         views = (
-            self.store.prompted(index, self.recipe, random)
+            store.prompted(index, self.recipe, random)
             if self.are_prompted
-            else self.store.augmented(
-                index, self.recipe, random, is_cooling and random.random() < _MILD
-            )
+            else store.augmented(index, self.recipe, random, is_cooling and random.random() < _MILD)
             for index in indices
         )
         return [torch.from_numpy(np.stack(layer)) for layer in zip(*views, strict=True)]

@@ -1,8 +1,8 @@
 """Scoring a network through the pipeline that will be deployed."""
 
 from collections.abc import Iterable
-
-import numpy as np
+from statistics import fmean
+from typing import NamedTuple
 
 from lesion_core.inference import Pipeline, build_pipeline
 from lesion_core.metrics import Counts
@@ -28,8 +28,18 @@ def stored_pipeline(network: Network, spec: ModelSpec) -> Pipeline:
     return torch_pipeline(network, spec.model_copy(update={"tile_scale": spec.tile_scale and 1}))
 
 
-def score(pipeline: Pipeline, samples: Iterable[tuple[RgbImage, Sample]]) -> tuple[float, float]:
-    """Jaccard and Dice: means over images or, with several classes, over their pooled scores."""
+class Scores(NamedTuple):
+    """Each image's or, with several classes, each class's over the pooled images."""
+
+    jaccard: list[float]
+    dice: list[float]
+
+    @property
+    def means(self) -> tuple[float, float]:
+        return fmean(self.jaccard), fmean(self.dice)
+
+
+def score(pipeline: Pipeline, samples: Iterable[tuple[RgbImage, Sample]]) -> Scores:
     classes, counts = pipeline.spec.classes, []
     for image, sample in samples:
         prompt = Prompt(lesion_boxes(sample.mask > 127)) if pipeline.spec.needs_prompt else None
@@ -40,10 +50,13 @@ def score(pipeline: Pipeline, samples: Iterable[tuple[RgbImage, Sample]]) -> tup
     by_class = list(zip(*counts, strict=True))
     pooled = by_class[0] if len(classes) == 1 else [sum(column, Counts()) for column in by_class]
     ratios = [count.ratios() for count in pooled]
-    jaccard, dice = np.mean([(r["jaccard"], r["dice"]) for r in ratios], axis=0).tolist()
-    return jaccard, dice
+    return Scores([r["jaccard"] for r in ratios], [r["dice"] for r in ratios])
 
 
 def name_scores(split: str, spec: ModelSpec, jaccard: float, dice: float) -> dict[str, float]:
-    prefix = f"{split}_box" if spec.training_data.labels == "boxes" else split
-    return {f"{prefix}_jaccard": round(jaccard, 4), f"{prefix}_dice": round(dice, 4)}
+    scores = {"jaccard": jaccard, "dice": dice}
+    return {score_name(split, spec, metric): round(value, 4) for metric, value in scores.items()}
+
+
+def score_name(split: str, spec: ModelSpec, metric: str) -> str:
+    return f"{split}_box_{metric}" if spec.training_data.labels == "boxes" else f"{split}_{metric}"

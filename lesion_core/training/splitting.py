@@ -43,6 +43,15 @@ class Splitter:
         inspection.refuse_faults([i for i in items if i.image in data] for data in self.datasets)
         return inspection
 
+    @property
+    def count(self) -> int:
+        return len(self._training) + len(self._validation)
+
+    @property
+    def has_validation(self) -> bool:
+        """Whether the data sets say which images validate."""
+        return any(item.image in self._scorable for item in self._validation)
+
     def split(self, seed: int, fold: int = 0, folds: int | None = None) -> Split:
         """The data sets' own split or, without one or with `folds`, a seeded draw of patients."""
         validation = [item.image for item in self._validation if item.image in self._scorable]

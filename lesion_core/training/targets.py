@@ -34,10 +34,6 @@ _crf = cache(lambda: ConvCRF().graph())
 
 
 def target_of(method: Method, classes: Sequence[LesionClass]) -> Target:
-    positions = np.zeros(256, np.uint8)
-    positions[[value for value, _ in classes]] = range(1, len(classes) + 1)
-    positions[IGNORED] = IGNORED
-
     def target(item: Labelled, image: RgbImage, size: Size) -> Sample:
         pixels = image.resized(size)
         if method.labels == "boxes":
@@ -47,13 +43,21 @@ def target_of(method: Method, classes: Sequence[LesionClass]) -> Target:
             label = item.label_map()
         else:
             label = _from_boxes(item, image, size, _by_prompt_model, classes)
-        layers = label.mask * np.uint8(255), cv2.LUT(label.values, positions)
-        sample = Sample(pixels, *layers).resized(size)
+        sample = as_sample(pixels, label, classes)
         if method.pipeline in ("instances", "prompt") and label.instances is not None:
             return sample._replace(mask=sample.mask * ~_contacts(label.instances, size))
         return sample
 
     return target
+
+
+def as_sample(pixels: np.ndarray, label: LabelMap, classes: Sequence[LesionClass]) -> Sample:
+    """At the size of `pixels`."""
+    positions = np.zeros(256, np.uint8)
+    positions[[value for value, _ in classes]] = range(1, len(classes) + 1)
+    positions[IGNORED] = IGNORED
+    layers = label.mask * np.uint8(255), cv2.LUT(label.values, positions)
+    return Sample(pixels, *layers).resized(Size.of(pixels.shape))
 
 
 def _contacts(instances: np.ndarray, size: Size) -> np.ndarray:

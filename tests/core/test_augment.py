@@ -9,7 +9,7 @@ from lesion_core.training.augment.distractors import with_distractors
 from lesion_core.training.augment.policies import POLICIES
 from lesion_core.training.augment.sample import Sample
 from lesion_core.training.methods import METHODS
-from lesion_core.training.samples import AugmentedBatches, SampleStore
+from lesion_core.training.samples import AugmentedBatches, SampleStore, Stores
 from lesion_core.training.targets import target_of
 from lesion_core.types.geometry import Size
 from lesion_core.types.label_map import IGNORED, LESION
@@ -105,10 +105,10 @@ def test_most_background_views_are_as_sharp_as_whole_images(random):
 def test_the_cooldown_keeps_most_views_in_their_own_colours(skin_dataset, tmp_path):
     method, items = METHODS["fast-weak"], Dataset(skin_dataset).labelled("train")
     changes = {"input_size": SIZE, "epochs": 4, "cooldown": 0.5, "batch_size": 64}
-    recipe, store = method.presets["edge"].model_copy(update=changes), SampleStore(tmp_path, 1)
+    recipe, store = method.presets["edge"].model_copy(update=changes), SampleStore.at(tmp_path, 1)
     store.fill(items[:1], target_of(METHODS["fast"], [LESION]), recipe)
     skin = np.median(store[0].image, axis=(0, 1))
-    batches = (AugmentedBatches(store, recipe)[epoch][0].numpy() for epoch in (1, 2))
+    batches = (AugmentedBatches(Stores(store, store), recipe)[epoch][0].numpy() for epoch in (1, 2))
     kept = [np.mean(abs(np.median(views, axis=(1, 2)) - skin).max(1) < 10) for views in batches]
     assert kept[0] < 0.4 < 0.5 < kept[1]
 
