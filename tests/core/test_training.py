@@ -12,7 +12,7 @@ from lesion_core.errors import UsageError
 from lesion_core.io.images import read_rgb
 from lesion_core.spec.model import ModelSpec
 from lesion_core.synthetic import dermoscopy, oral, write_dataset
-from lesion_core.training import loop
+from lesion_core.training import loop, planning
 from lesion_core.training.methods import METHODS
 from lesion_core.training.planning import Planner
 from lesion_core.training.targets import target_of
@@ -43,8 +43,9 @@ def train(invoke):
 
 
 @pytest.mark.slow
-def test_a_run_from_imagenet_learns_and_keeps_its_best(skin_dataset, tmp_path, train):
-    run = train(skin_dataset, tmp_path / "run", "--epochs", 25)
+def test_a_run_from_imagenet_learns_and_keeps_its_best(skin_dataset, tmp_path, train, monkeypatch):
+    monkeypatch.setattr(planning, "_ENOUGH_VALIDATION", 3)
+    run = train(skin_dataset, tmp_path / "run", "--epochs", 25, "--from", "imagenet")
     jaccards = history(run)[:, 2]
     assert jaccards.max() > 0.6
     assert ModelSpec.read(run).scores["validation_jaccard"] == pytest.approx(
@@ -52,7 +53,7 @@ def test_a_run_from_imagenet_learns_and_keeps_its_best(skin_dataset, tmp_path, t
     )
     assert {path.name for path in run.iterdir()} == {
         *("model.json", "weights.safetensors", "run.json", "checkpoint.pt"),
-        *("history.csv", "curves.png"),
+        *("history.csv", "curves.png", "known-images.json"),
     }
 
 
