@@ -36,7 +36,7 @@ def find_unlabelled(
         raise UsageError(f"--unlabelled-images {folder}: no such folder")
     found = Inspection.of([], others=[photo.resolve() for photo in find_photos(folder)])
     if found.failures:
-        say(f"{len(found.failures)} unlabelled images cannot be read: {list_some(found.failures)}")
+        say(f"Unlabelled images that cannot be read: {list_some([*found.failures])}")
     seen = {image.resolve(): facts for image, facts in known.items()}
     groups = find_duplicates({i: facts.thumbnail for i, facts in (found.facts | seen).items()})
     copies = {*seen, *(image for group in groups if seen.keys() & group for image in group)}
