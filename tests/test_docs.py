@@ -1,6 +1,7 @@
 import re
 import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -22,6 +23,14 @@ def test_python_snippets_run(page, tmp_path, monkeypatch):
     names = {}
     exec(snippets(page), names)
     assert names["result"].mask.any()
+
+
+def test_the_scoring_snippet_runs(skin_dataset, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(skin_dataset, "my-data")
+    names = {}
+    exec(snippets("docs/scoring.md"), names)
+    assert names["mean"] == pytest.approx(fmean(row["dice"] for row in names["rows"]))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
