@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lesion_core.types.geometry import Box, Size
+from lesion_core.types.geometry import Box, Size, enclosing
 from lesion_core.types.label_map import LESION, LabelMap, LesionClass
 from lesion_core.types.lesion import LESION_COLUMNS, Lesion, measure
 from lesion_core.types.scale import Scale
@@ -166,10 +166,12 @@ class Segmentation:
         """Each region's, largest first, without what a larger one covers."""
         if len(self.regions) < 2:
             return [region.area for region in self.regions]
-        covered, areas = np.zeros(self.size[::-1], bool), []
+        bounds = enclosing(region.box for region in self.regions)
+        covered, areas = np.zeros((int(bounds.height), int(bounds.width)), bool), []
         for region in self._largest_first:
-            areas.append(int(np.count_nonzero(region.mask & ~covered[region.box.slices])))
-            covered[region.box.slices] |= region.mask
+            window = covered[region.box.relative_to(bounds).slices]
+            areas.append(int(np.count_nonzero(region.mask > window)))
+            window |= region.mask
         return areas
 
     @property

@@ -22,8 +22,11 @@ def encode_segmentation(result: Segmentation) -> bytes:
     for region in result.regions:
         down, across = region.box.slices
         first, offset = divmod(across.start, 8)
-        packed = np.packbits(np.pad(region.mask, ((0, 0), (offset, 0))), axis=1)
-        rows[down, first : first + packed.shape[1]] |= packed
+        packed = np.packbits(region.mask, axis=1)
+        # A region that starts within a byte spills into the next.
+        for start, bits in (first, packed >> offset), (first + 1, packed << (8 - offset)):
+            target = rows[down, start : start + bits.shape[1]]
+            target |= bits[:, : target.shape[1]]
     return encode_packed_mask(rows, result.size.width)
 
 

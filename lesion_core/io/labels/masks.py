@@ -42,8 +42,11 @@ def encode_mask(mask: np.ndarray) -> bytes:
 def encode_packed_mask(rows: np.ndarray, width: int) -> bytes:
     """From eight pixels a byte. Image libraries pack them one by one, five times slower."""
     header = struct.pack(">IIBBBBB", width, len(rows), 1, 0, 0, 0, 0)  # one bit of grey
-    unfiltered = np.pad(rows, ((0, 0), (1, 0))).tobytes()
-    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(unfiltered, 1), b"IEND"
+    unfiltered = np.hstack([np.zeros((len(rows), 1), np.uint8), rows])
+    # Runs need no large hash table, and sliding one takes half of the time.
+    deflate = zlib.compressobj(1, memLevel=4, strategy=zlib.Z_RLE)
+    data = deflate.compress(unfiltered.tobytes()) + deflate.flush()
+    chunks = b"IHDR" + header, b"IDAT" + data, b"IEND"
     return _PNG_SIGNATURE + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
         for chunk in chunks
