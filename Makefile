@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime has no build for a newer Python than .python-version's.
+PYTHON ?= $(shell command -v python$(shell cat .python-version) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 

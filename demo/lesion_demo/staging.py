@@ -26,7 +26,7 @@ _README = """---
 title: Lesion Toolkit
 sdk: gradio
 sdk_version: {gradio}
-python_version: "3.11"
+python_version: "3.14"
 app_file: app.py
 license: apache-2.0
 short_description: Lesion segmentation methods, side by side
