@@ -1,6 +1,7 @@
 """The editor's work on one photo: prompts and brush strokes change one lesion's mask at a time."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -87,16 +88,17 @@ class Canvas:
                 raise Refusal("One of these lesions' classes is gone: reload the page.")
             if (pixels_left := pixels_left - Box(*lesion.mask.box).area) < 0:
                 raise Refusal("Too many large lesions lie over each other: delete some.")
-            regions.append(decode_mask(lesion.mask, self.image.size, by_value[lesion.value]))
+            region = decode_mask(lesion.mask, self.image.size)
+            regions.append(replace(region, lesion_class=by_value[lesion.value]))
         return regions
 
 
-def decode_mask(mask: Mask, size: Size, *lesion_class: LesionClass) -> Region:
+def decode_mask(mask: Mask, size: Size) -> Region:
     box = Box(*mask.box)
     if box.is_empty or box.clipped(size) != box or sum(mask.runs) != box.area:
         raise Refusal("That mask is not of this photo: reload the page.")
     pixels = np.repeat(np.arange(len(mask.runs)) % 2 == 1, mask.runs)
-    return Region(box, pixels.reshape(mask.box[3], mask.box[2]), 1, *lesion_class)
+    return Region(box, pixels.reshape(mask.box[3], mask.box[2]), 1)
 
 
 def describe_region(region: Region | None) -> dict[str, object] | None:

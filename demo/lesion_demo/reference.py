@@ -24,5 +24,5 @@ def _is_photo(values: np.ndarray) -> bool:
     step = max(1, max(values.shape[:2]) // _SAMPLES)
     samples = np.atleast_3d(values)[::step, ::step].astype(np.float32)
     steps = np.abs(np.diff(samples, axis=1)).max(2)
-    is_small = steps < _MAX_SHADING * max(1, samples.max() / 255)
-    return np.count_nonzero((steps > 0) & is_small) > _MAX_SHADED_FRACTION * steps.size
+    is_small = steps < _MAX_SHADING * max(1, float(samples.max()) / 255)
+    return float(np.mean((steps > 0) & is_small)) > _MAX_SHADED_FRACTION

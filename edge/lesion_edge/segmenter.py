@@ -160,7 +160,7 @@ class Segmenter:
         # The prompt model may lack this precision, and this backend's engines.
         asked = self._options["backend"]
         backend = asked if asked in ("cpu", "openvino") else "auto"
-        options = self._options | {"backend": backend, "precision": None}
+        options: dict[str, Any] = self._options | {"backend": backend, "precision": None}
         return Segmenter(self.spec.prompt_model, threshold=self.threshold, **options)
 
 

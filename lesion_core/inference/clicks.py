@@ -22,7 +22,8 @@ def next_click(
     errors = [(ours & ~theirs).view(np.uint8), (theirs & ~ours).view(np.uint8)]
     if random:
         depths = np.stack([cv2.distanceTransform(error, cv2.DIST_L2, 5) for error in errors])
-        label, y, x = random.choice(np.argwhere(depths >= _MIN_DEPTH * depths.max()))
+        deep = np.argwhere(depths >= _MIN_DEPTH * depths.max())
+        label, y, x = deep[random.integers(len(deep))]
     else:
         largest = [_largest_component(error) for error in errors]
         label = np.argmax([np.count_nonzero(part) for part in largest])

@@ -76,7 +76,9 @@ class PromptPipeline(Pipeline):
         score = float(sigmoid(logits[inside]).mean()) if inside.any() else 0
         region = enlarge(logits, estimate.covers, size, score) if inside.any() else None
         region = _obeying(region, clicks, size, _cell(estimate))
-        return region and Candidate(region, {"certainty": logit(expected_iou(logits, inside))})
+        if not region:
+            return None
+        return Candidate(region, {"certainty": logit(expected_iou(logits, inside))})
 
     def _edited(
         self, view_of: Callable[[Box], View], mask: np.ndarray, clicks: Sequence[Click]
@@ -96,7 +98,7 @@ class PromptPipeline(Pipeline):
                 proposed[region.box.relative_to(window).slices] = region.mask
             before = mask[window.slices]
             changed = ((proposed != before) & (proposed == click.is_positive)).view(np.uint8)
-            cv2.floodFill(changed, None, click.pixel.relative_to(window)[:2], (2,))
+            cv2.floodFill(changed, None, _position(click, window), (2,))
             before[changed == 2] = click.is_positive
         if (box := mask_box(mask)).is_empty:
             return None
@@ -151,7 +153,8 @@ def _one_lesion(logits: np.ndarray, clicks: Sequence[Click], is_largest_kept: bo
     cells = [(c.pixel.slices, c.is_positive) for c in clicks if c.x >= 0 and c.y >= 0]
     for cell, is_positive in cells:
         logits[cell] = logits[cell].clip(1) if is_positive else logits[cell].clip(max=-1)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
+    _, components, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
+    labels = np.asarray(components, np.int32)
     is_kept = np.zeros(len(stats), bool)
     if is_largest_kept and len(stats) > 1:
         is_kept[1 + stats[1:, cv2.CC_STAT_AREA].argmax()] = True
@@ -185,7 +188,8 @@ def _obeying(
         ):
             opposed = (c.pixel[:2] for c in clicks if c.is_positive != click.is_positive)
             gap = min((math.dist(click.pixel[:2], other) for other in opposed), default=math.inf)
-            cv2.circle(mask, pixel[:2], int(min(radius, gap / 2)), (click.is_positive,), cv2.FILLED)
+            centre = _position(click, window)
+            cv2.circle(mask, centre, int(min(radius, gap / 2)), (click.is_positive,), cv2.FILLED)
     if (tight := mask_box(mask)).is_empty:
         return None
     box, inside = tight.moved(*window[:2]), mask[tight.slices].view(bool)
@@ -224,3 +228,9 @@ def _estimate_of(mask: np.ndarray) -> _Estimate | None:
 def _cell(estimate: _Estimate) -> float:
     """The side of a cell of the logits, in the image's pixels."""
     return math.sqrt(estimate.covers.area / estimate.logits.size)
+
+
+def _position(click: Click, window: Box) -> tuple[int, int]:
+    """The column and the row of the click's pixel in the window."""
+    pixel = click.pixel.relative_to(window)
+    return int(pixel.x), int(pixel.y)

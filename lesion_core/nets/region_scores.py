@@ -56,14 +56,14 @@ def region_loss(scores: Tensor, logits: Tensor, target: Tensor, counted: Tensor)
 def _match(predicted: np.ndarray, true: np.ndarray) -> list[tuple[np.ndarray, bool, float, float]]:
     """Each region's mask, whether it is true, its IoU with what it touches, and its weight."""
     _, regions, stats, _ = cv2.connectedComponentsWithStats(predicted.view(np.uint8))
-    _, lesions = cv2.connectedComponents(true.view(np.uint8))
+    lesions: np.ndarray = cv2.connectedComponents(true.view(np.uint8))[1]
     areas, lesion_areas = stats[1:, cv2.CC_STAT_AREA], np.bincount(lesions.ravel())
     rows = []
     for index in np.argsort(-areas)[:_MAX_REGIONS]:
         mask, area = regions == index + 1, areas[index]
         shared = np.bincount(lesions[mask], minlength=len(lesion_areas))[1:]
         overlap, touched = shared.sum(), lesion_areas[1:][shared > 0].sum()
-        is_true = overlap > _MIN_OVERLAP * min(area, touched)
+        is_true = bool(overlap > _MIN_OVERLAP * min(area, touched))
         weight = (area / areas.max()) ** 0.25 / np.sqrt(min(len(areas), _MAX_REGIONS))
         rows.append((mask, is_true, overlap / (area + touched - overlap), weight))
     return rows

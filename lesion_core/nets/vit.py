@@ -25,10 +25,11 @@ class VitNet(DenseNetwork):
     ) -> None:
         super().__init__()
         self.side = grid[1] * PATCH, grid[0] * PATCH
-        self.encoder: Any = timm.create_model(encoder, pretrained=pretrained, img_size=self.side)
-        self.encoder.requires_grad_(False)
-        self.encoder.blocks[-_TRAINED_BLOCKS:].requires_grad_(True)
-        tapped = len(_TAPPED_BLOCKS) * self.encoder.embed_dim
+        transformer: Any = timm.create_model(encoder, pretrained=pretrained, img_size=self.side)
+        transformer.requires_grad_(False)
+        transformer.blocks[-_TRAINED_BLOCKS:].requires_grad_(True)
+        self.encoder = transformer
+        tapped = len(_TAPPED_BLOCKS) * transformer.embed_dim
         self.coarse = nn.Sequential(
             convolution(tapped, _WIDTH), convolution(_WIDTH, _FINE_WIDTH, 3)
         )
@@ -56,4 +57,5 @@ class VitNet(DenseNetwork):
         coarse = self.coarse(torch.cat(tapped, 1))
         enlarged = functional.interpolate(coarse, detail.shape[2:], mode="bilinear")
         fine = self.mix(torch.cat([enlarged, detail], 1))
-        return DenseOutputs(self.head(fine), classes=self.class_head and self.class_head(fine))
+        classes = self.class_head(fine) if self.class_head else None
+        return DenseOutputs(self.head(fine), classes=classes)

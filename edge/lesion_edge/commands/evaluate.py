@@ -80,7 +80,8 @@ def app(
     keywords = {
         name: value for name, value in locals().items() if name not in ("dataset", "as_json")
     }
-    evaluation = evaluate(dataset, **keywords | {"refine": parse_settings(refine)})
+    keywords["refine"] = parse_settings(refine)
+    evaluation = evaluate(dataset, **keywords)
     console.report(json.dumps(evaluation.as_json(), indent=2) if as_json else evaluation)
     if report:
         console.note(f"Wrote {report}; it shows the images, so share it as you would share them")

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from lesion_core.console import note, progress_bar
 from lesion_core.data import Dataset, Labelled, Layout
@@ -31,7 +31,6 @@ from lesion_edge.segmenter import Segmenter
 
 Model = str | Path | Segmenter
 Unlabelled = Literal["stop", "skip", "empty"]
-_Item = TypeVar("_Item")
 
 
 def evaluate(
@@ -126,7 +125,7 @@ def evaluate(
     return evaluation
 
 
-def _listed(value: _Item | Sequence[_Item] | None) -> list[Any]:
+def _listed(value: object) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 

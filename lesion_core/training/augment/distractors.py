@@ -68,7 +68,7 @@ def _ruler(sample: Sample, random: Generator) -> Sample:
     ink = 255 if strip.mean() < 80 else 20
     strip[: width // 4, ::pitch] = strip[: width // 2, :: 5 * pitch] = ink
     angle = 90 * random.integers(4) + random.normal(0, 12)
-    place = cv2.getRotationMatrix2D((length / 2, width / 2), angle, 1)
+    place: np.ndarray = cv2.getRotationMatrix2D((length / 2, width / 2), angle, 1)
     offset = place[:, 1] * random.uniform(0.25, 0.5) * random.choice([-1, 1])
     place[:, 2] += (0.5 + offset) * size - (length / 2, width / 2)
     image = cv2.warpAffine(strip, place, size, borderMode=cv2.BORDER_REPLICATE)

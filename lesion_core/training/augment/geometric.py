@@ -62,7 +62,7 @@ def mirrored_view(sample: Sample, size: Size, random: Generator) -> Sample:
 def upright_view(sample: Sample, size: Size, random: Generator) -> Sample:
     """A scan has an up and a down, so it is only rotated a little, and mirrored."""
     window = jittered(sample.size.frame, log_uniform(random, 0.75, 1.15), 0.08, random)
-    flips = random.choice([-1, 1]), 1
+    flips = int(random.choice([-1, 1])), 1
     return sample.warped(window, size, random.uniform(-12, 12), flips, cv2.BORDER_REPLICATE)
 
 
@@ -78,7 +78,7 @@ def random_tile(sample: Sample, size: Size, random: Generator) -> Sample:
     room = np.subtract(sample.size, size)
     corner = random.uniform(-0.1, 1.1, 2) * room
     if random.random() < 0.5 and len(lesion := np.argwhere(sample.mask[::2, ::2])):
-        corner = 2 * random.choice(lesion)[::-1] - random.random(2) * size
+        corner = 2 * lesion[random.integers(len(lesion))][::-1] - random.random(2) * size
     left, top = corner.round().clip(0, room)
     return sample.cropped(Box(left, top, *size))
 

@@ -63,7 +63,7 @@ class _Scene:
     def shape(self, centre: np.ndarray, diameter: float, roughness: float) -> np.ndarray:
         """Coverage from 0 to 1: an ellipse with a wavy border, perhaps with lobes."""
         random, mask = self.random, np.zeros(self.size[::-1], np.uint8)
-        outlines = []
+        outlines: list[np.ndarray] = []
         for lobe in range(random.choice([1, 1, 1, 2, 3])):
             amplitudes = random.normal(size=_HARMONICS.shape) * (2 / _HARMONICS) ** random.uniform(
                 1.2, 2.4
@@ -164,8 +164,8 @@ class _Scene:
     def _texture(self, colour: np.ndarray, contrast: float) -> np.ndarray:
         random, source = self.random, self.other()
         side = min(min(source.size), self.size.width * log_uniform(random, 0.5, 2.5))
-        corner = random.random(2) * np.subtract(source.size, side)
-        pixels = cv2.resize(source.image[Box(*corner, side, side).slices], self.size)
+        left, top = random.random(2) * np.subtract(source.size, side)
+        pixels = cv2.resize(source.image[Box(left, top, side, side).slices], self.size)
         pixels = np.ascontiguousarray(pixels[:: random_flips(random)[0]]).astype(np.float32)
         mean, deviation = cv2.meanStdDev(pixels)
         mixing = (np.eye(3) + random.normal(0, 0.07, (3, 3))) * contrast / (deviation.mean() + 2)
@@ -182,7 +182,7 @@ class _Scene:
         step = log_uniform(self.random, least, most) * direction / np.linalg.norm(direction)
         return (colour + step).clip(15, 240)
 
-    def _noise(self, cells: int) -> np.ndarray:
+    def _noise(self, cells: int | np.integer) -> np.ndarray:
         knots = self.random.standard_normal((cells, cells), np.float32)
         return cv2.resize(knots, self.size, interpolation=cv2.INTER_CUBIC)
 

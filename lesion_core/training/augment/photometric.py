@@ -15,20 +15,28 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 
 def random_camera(sample: Sample, random: Generator) -> Sample:
     sample = _dark_corners(sample, random) if random.random() < 0.18 else sample
-    effects = {
+    effects: dict[_Effect, float] = {
         _ink: 0.12,
         _hair: 0.12,
         _colour: 0.75,
         _uneven_light: 0.25,
         _blur: 0.22,
         _sharpen: 0.3,
+        _noise: 0.25,
+        _jpeg: 0.1,
     }
-    return _by_chance(sample, effects | {_noise: 0.25, _jpeg: 0.1}, random)
+    return _by_chance(sample, effects, random)
 
 
 def random_exposure(sample: Sample, random: Generator) -> Sample:
     """It keeps the hues, by which tissues differ."""
-    effects = {_tone: 0.7, _uneven_light: 0.2, _blur: 0.1, _sharpen: 0.15, _noise: 0.15}
+    effects: dict[_Effect, float] = {
+        _tone: 0.7,
+        _uneven_light: 0.2,
+        _blur: 0.1,
+        _sharpen: 0.15,
+        _noise: 0.15,
+    }
     return _by_chance(sample, effects, random)
 
 

@@ -53,7 +53,7 @@ def _one_lesion(sample: Sample, size: Size, is_far: bool, random: Generator) -> 
     """Flipped and rotated, with any other lesion as background."""
     numbers, boxes = label_lesions(sample.mask > 0)
     areas = np.array([box.area for box in boxes.values()]) ** 0.5
-    number = random.choice(list(boxes), p=areas / areas.sum())
+    number = int(random.choice(list(boxes), p=areas / areas.sum()))
     sample, box = sample._replace(mask=sample.mask * (numbers == number)), boxes[number]
     margin = max(box[2:]) * (log_uniform(random, 1, 8) if is_far else 0.7)
     window = box.padded(margin, margin).snapped().clipped(sample.size)
