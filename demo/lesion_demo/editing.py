@@ -49,7 +49,7 @@ class Canvas:
         mask = None
         if asked.mask:
             mask = Segmentation(self.image.size, [decode_mask(asked.mask, self.image.size)]).mask
-        result = model(
+        result = model.for_prompts(
             self.image,
             asked.box,
             points=[point[:2] for point in asked.points] or None,

@@ -127,8 +127,7 @@ class Segmenter:
         draw = partial(draw_overlay, _preview(rgb))
         result = replace(result, scale=given or decoded.scale, draw=draw)
         if model is not self:
-            regions = [replace(r, lesion_class=self.spec.classes[0]) for r in result.regions]
-            result = replace(result, regions=regions, classes=self.spec.classes)
+            result = self._pipeline_at(threshold).as_own(result, rgb)
         return result.largest() if largest else result
 
     def map(self, images: Iterable[ImageSource], **options: Any) -> Iterator[Segmentation]:

@@ -82,6 +82,16 @@ class Pipeline(ABC):
             make_probabilities=partial(probabilities, self.threshold),
         )
 
+    def as_own(self, result: Segmentation, image: RgbImage) -> Segmentation:
+        """A prompt model's result, with this model's class and its familiarity with the image."""
+        view, classes = self._first_view(Viewer(image, self.spec.input_size)), self.spec.classes
+        return replace(
+            result,
+            regions=[replace(region, lesion_class=classes[0]) for region in result.regions],
+            classes=classes,
+            make_familiarity=partial(familiarity, view.pixels, self.spec.ood_statistics),
+        )
+
     def find(self, image: RgbImage, sharper: Sharper | None = None) -> Findings:
         viewer = Viewer(image, self.spec.input_size, sharper)
         findings = self._find(viewer, self._first_view(viewer))

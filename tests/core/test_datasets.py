@@ -142,7 +142,7 @@ def test_box_rows_name_images_in_any_usual_way(tmp_path):
     [
         ("p1/a,1,1,5,5", "boxes", "no label for .*p2"),
         ("a,1,1,5,5", "boxes", "could belong to"),
-        ("p1/a,1,1,5,5\np2/a,0,0,0,0", "masks", "--from fast-weak"),
+        ("p1/a,1,1,5,5\np2/a,0,0,0,0", "masks", "only fast, fast-weak and weak train on boxes"),
     ],
 )
 def test_boxes_that_do_not_fit_are_named(tmp_path, table, labels, cause):
