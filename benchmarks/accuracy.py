@@ -8,14 +8,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from common import confidence_summary
+from common import AUTOMATIC, confidence_summary
 
 from lesion_core.data import Dataset
 from lesion_core.metrics import Counts
 from lesion_core.types.lesion import measure
 from lesion_core.types.masks import mask_box
 from lesion_core.types.scale import Scale
-from lesion_edge import Segmenter, bundled_models
+from lesion_edge import Segmenter
 
 SETS = [(name, split) for name in ("isic2017", "pad-ufes-20") for split in ("val", "test")]
 
@@ -32,7 +32,7 @@ def dimensions(mask):
 data = Path(sys.argv[1])
 with (data / "pad-ufes-20/metadata.csv").open() as file:
     skin_types = {row["image"]: row["fitzpatrick"] or "unknown" for row in csv.DictReader(file)}
-for model in sys.argv[2:] or bundled_models():
+for model in sys.argv[2:] or AUTOMATIC:
     segment = Segmenter(model, threads=1)
     for name, split in SETS:
         items, rows = Dataset(data / name).labelled(split), []

@@ -13,12 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion_edge import CHECK_BELOW, Size, decode, example_images
+from lesion_edge import CHECK_BELOW, Size, bundled_models, decode, example_images
 from lesion_edge.backends.onnx_runtime import onnxruntime
 from lesion_edge.model_files import processor_name
 
 PEERS = Path(__file__).resolve().parents[1] / "build" / "peers"
 PEER_SETTINGS = {"YOLO_CONFIG_DIR": str(PEERS), "YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
+AUTOMATIC = [name for name in bundled_models() if name != "prompt"]  # they need no box or click
 
 
 def program(name: str) -> Path:

@@ -15,11 +15,11 @@ from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 import httpx
-from common import hardware, megabytes, program, race, serving
+from common import AUTOMATIC, hardware, megabytes, program, race, serving
 from label_page import chromium
 from playwright.sync_api import Browser
 
-from lesion_edge import Segmenter, bundled_models, decode, encode_mask, find_photos
+from lesion_edge import Segmenter, decode, encode_mask, find_photos
 
 VISITORS, REQUESTS, UPLOADS = 8, 200, 9
 ROUTES = "http://127.0.0.1:7891/lesion/"
@@ -86,7 +86,7 @@ def footprint(server: subprocess.Popen, folder: str) -> str:
 
 photos = find_photos(Path(sys.argv[1]))
 largest = max(photos, key=lambda photo: decode(photo).size.frame.area)
-models = {name: Segmenter(name) for name in bundled_models() if name != "prompt"}
+models = {name: Segmenter(name) for name in AUTOMATIC}
 expected = {photo: encode_mask(models["fast"](photo).mask) for photo in photos}
 own = sum(race({n: lambda m=m: m(largest).mask for n, m in models.items()}, rounds=5).values())
 

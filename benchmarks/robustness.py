@@ -8,11 +8,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from common import AUTOMATIC
 
 from lesion_core.data import Dataset
 from lesion_core.io.images import read_rgb
 from lesion_core.metrics import Counts
-from lesion_edge import Segmenter, bundled_models
+from lesion_edge import Segmenter
 
 SMALL, LARGE = 0.05, 0.4  # fractions of the image
 
@@ -53,7 +54,7 @@ CHANGES = {
 pairs = Dataset(Path(sys.argv[1])).labelled(None)
 samples = [(read_rgb(pair.image).pixels, pair.mask()) for pair in pairs]
 fractions = np.array([mask.mean() for _, mask in samples])
-models = {name: Segmenter(name, threads=1) for name in sys.argv[2:] or bundled_models()}
+models = {name: Segmenter(name, threads=1) for name in sys.argv[2:] or AUTOMATIC}
 print(f"{'':28}", *(f"{name:>9}" for name in models))
 for label, change in CHANGES.items():
     random, rows = np.random.default_rng(0), []

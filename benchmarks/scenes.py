@@ -10,14 +10,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from common import confidence_summary
+from common import AUTOMATIC, confidence_summary
 from framings import FRAMINGS, drawn_blob, is_compact
 
 from lesion_core.data import Dataset
 from lesion_core.io.images import read_rgb
 from lesion_core.metrics import Counts
 from lesion_core.types.image import resize
-from lesion_edge import CHECK_BELOW, Segmenter, bundled_models
+from lesion_edge import CHECK_BELOW, Segmenter
 
 data = Path(sys.argv[1])
 items = Dataset(data / "isic2017").labelled("val") + Dataset(data / "isic2017-originals").labelled(
@@ -32,7 +32,7 @@ for item in {item.image.stem: item for item in items}.values():
 
 scenes = {name: (lambda f=frame: (f(*p) for p in photos)) for name, frame in FRAMINGS.items()}
 scenes["A drawn blob"] = lambda: map(drawn_blob, range(50))
-for name in sys.argv[2:] or bundled_models():
+for name in sys.argv[2:] or AUTOMATIC:
     segment = Segmenter(name, threads=1)
     print(f"{name}, on {len(photos)} photos")
     for label, pairs in scenes.items():

@@ -30,7 +30,6 @@ _FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 class GraphSpec(Record):
     role: Role
-    lazy: bool = Field(default=False, exclude=True)  # read from stored files, and not used
     quantisable: bool = True  # to INT8
     files: dict[Precision, _FileName] = {}
 
