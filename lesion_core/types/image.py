@@ -15,7 +15,6 @@ from lesion_core.types.intensity import Window, on_black, to_8_bits
 from lesion_core.types.scale import Scale
 
 _SLOW_BY_AREA = 10**6  # values
-_MAX_SAMPLED_FACTOR = 10  # from 1080p to 192 pixels
 
 
 class Header(NamedTuple):
@@ -108,10 +107,7 @@ class RgbImage:
 
 
 def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
-    """Stretch an image to `size`. This is all the preprocessing there is.
-
-    It shrinks by area or, where that is slow, by 4 x 4 samples of each area.
-    """
+    """Stretch an image to `size` without aliasing. This is all the preprocessing there is."""
     height, width = pixels.shape[:2]
     if width < size.width or height < size.height:
         pixels = cv2.resize(
@@ -119,11 +115,10 @@ def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
         )
         return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
     # OpenCV halves an image many times faster than it shrinks one by any other factor.
-    while min(factors := np.divide(Size.of(pixels.shape), size)) >= 2:
-        if pixels.size > _SLOW_BY_AREA and max(factors) <= _MAX_SAMPLED_FACTOR:
-            pixels = cv2.resize(pixels, size.scaled(2), interpolation=cv2.INTER_LINEAR)
-        elif min(factors) >= 3:
-            pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            continue
-        break
+    while pixels.shape[1] >= 3 * size.width and pixels.shape[0] >= 3 * size.height:
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    # At these factors, linear interpolation to twice the size passes over few pixels.
+    factors = np.divide(Size.of(pixels.shape), size)
+    if pixels.size > _SLOW_BY_AREA and 2 <= min(factors) <= max(factors) <= 5:
+        pixels = cv2.resize(pixels, size.scaled(2), interpolation=cv2.INTER_LINEAR)
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
