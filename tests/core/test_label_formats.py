@@ -118,7 +118,7 @@ def test_outlines_line_up_with_the_upright_photo(labelled, form, orientation):
 @pytest.mark.parametrize("form", BOXES)
 def test_boxes_serve_only_methods_that_learn_from_boxes(labelled, form):
     assert labelled(*BOXES[form], "boxes").boxes() == [pytest.approx((10, 20, 40, 20))]
-    with pytest.raises(UsageError, match="--from fast-weak"):
+    with pytest.raises(UsageError, match="only fast, fast-weak and weak train on boxes"):
         labelled(*BOXES[form], "masks")
 
 
