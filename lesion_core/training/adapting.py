@@ -9,7 +9,7 @@ import numpy as np
 from lesion_core.data.inspection import Facts
 from lesion_core.errors import UsageError
 from lesion_core.nets.vit import PATCH
-from lesion_core.training.recipe import Recipe
+from lesion_core.training.recipe import Augmentation, Recipe
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Window
 
@@ -24,8 +24,14 @@ _MAX_VIEWS = 32
 
 
 def adapt(
-    recipe: Recipe, facts: Sequence[Facts], is_dense: bool, keep_size: bool, classes: int = 1
+    recipe: Recipe,
+    facts: Sequence[Facts],
+    is_dense: bool,
+    keep_size: bool,
+    classes: int = 1,
+    colour: Augmentation = "photos",
 ) -> Recipe:
+    """`colour` is the augmentation for colour images that need no tiles."""
     if not (with_lesions := [image for image in facts if image.lesions]):
         raise UsageError("every training label is empty, so there is nothing to learn")
     size = Size(*(round(median(sides)) for sides in zip(*(f.size for f in facts), strict=True)))
@@ -49,7 +55,7 @@ def adapt(
             f"a typical image has {count:g} objects, and this detector finds at most {most}: "
             "use a dense method, such as fast or dsca"
         )
-    subject = "scans" if is_grey else "slides" if tile_scale else "photos"
+    subject = "scans" if is_grey else "slides" if tile_scale else colour
     views = round(tiles * (tile_scale or 0) ** 2)
     network = {name: value for name, value in recipe.network.items() if name != "classes"}
     if classes > 1:

@@ -24,7 +24,7 @@ class Method:
     pipeline: PipelineKind
     labels: LabelKind
     presets: dict[str, Recipe]  # the first is the default
-    also_starts_from: tuple[str, ...] = ()  # other methods, whose networks are part of this one
+    also_starts_from: tuple[str, ...] = ()  # other methods, whose networks share its layers
     prompt_model: Literal["prompt"] | None = None
     pretrained_model: str | None = None  # the bundled one that a few photos start from
 
@@ -39,7 +39,9 @@ _FAST = Recipe(
     cooldown=0.28,
     weight_decay=0.05,
 )
-_FEW = _FAST.model_copy(update={"min_steps": 1600, "batch_size": 8, "learning_rate": 2e-3})
+_FEW = _FAST.model_copy(
+    update={"min_steps": 2000, "pixel_budget": 6 * 10**8, "batch_size": 8, "learning_rate": 2.5e-3}
+)
 _PROMPT = Recipe(
     network={"encoder": _FAST.network["encoder"]},
     input_size=Size(128, 128),
@@ -57,6 +59,7 @@ _VIT = Recipe(
     input_size=Size(224, 224),
     epochs=12,
     min_steps=450,
+    pixel_budget=9 * 10**7,
     batch_size=4,
     learning_rate=1.2e-3,
     weight_decay=0.05,
@@ -131,7 +134,7 @@ def _rcnn_presets(attention: str) -> dict[str, Recipe]:
 
 METHODS = {
     "fast": Method(
-        FastNet, "dense", "masks", _FAST_PRESETS, prompt_model="prompt", pretrained_model="fast"
+        FastNet, "dense", "masks", _FAST_PRESETS, ("prompt",), "prompt", pretrained_model="fast"
     ),
     "fast-weak": Method(FastNet, "dense", "boxes", _FAST_PRESETS, pretrained_model="fast-weak"),
     "prompt": Method(PromptNet, "prompt", "masks", _with_general(_PROMPT, synthetic=0.6)),

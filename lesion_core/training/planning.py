@@ -14,8 +14,9 @@ from lesion_core.errors import UsageError
 from lesion_core.spec.folder import installed_models, model_folder
 from lesion_core.spec.model import LabelKind, ModelSpec
 from lesion_core.training.adapting import adapt
+from lesion_core.training.domain import is_in_domain
 from lesion_core.training.methods import find_method
-from lesion_core.training.recipe import Recipe
+from lesion_core.training.recipe import Augmentation, Recipe
 from lesion_core.training.run import Plan, PlannedDataset
 from lesion_core.training.splitting import Split, Splitter
 from lesion_core.training.teacher import TEACHER, find_unlabelled
@@ -88,10 +89,12 @@ class Planner:
         facts = [self._splitter.inspection.facts[image] for image in split.training]
         pipeline = find_method(self._method_name).pipeline
         keep_size = "input_size" in overrides or pipeline == "prompt" or self._preset in _SIZED
-        recipe = adapt(recipe, facts, pipeline == "dense", keep_size, len(self._classes))
+        # A few images are too few to learn both a new kind of lesion and every scene around it.
+        colour: Augmentation = "tissues" if self._is_new_domain else "photos"
+        recipe = adapt(recipe, facts, pipeline == "dense", keep_size, len(self._classes), colour)
         changes: dict[str, Any] = {}
         if "epochs" not in overrides:
-            passes = max(recipe.epochs, recipe.min_steps * recipe.batch_size / len(facts))
+            passes = max(recipe.epochs, recipe.min_views / len(facts))
             views = recipe.views_per_image
             if passes > recipe.epochs:
                 views = max(views, math.ceil(passes / _MAX_SHORT_EPOCHS))
@@ -160,11 +163,21 @@ class Planner:
 
     @cached_property
     def _start_folder(self) -> Path | None:
-        bundled = find_method(self._method_name).pretrained_model
-        if self.start_from or not bundled or self._preset != "few":
+        method = find_method(self._method_name)
+        if self.start_from or not method.pretrained_model or self._preset != "few":
             return self._asked_start
-        self.say(f"Starting from the bundled {bundled}, which suits a few photos")
-        return model_folder(bundled, installed_models()).resolve()
+        # `prompt` has seen every kind of lesion, and the others have seen skin alone.
+        name = (self._is_new_domain and method.prompt_model) or method.pretrained_model
+        self.say(f"Starting from the bundled {name}, which suits these few images")
+        return model_folder(name, installed_models()).resolve()
+
+    @cached_property
+    def _is_new_domain(self) -> bool:
+        """Whether these are a few images of lesions that the bundled model does not find."""
+        bundled = find_method(self._method_name).pretrained_model
+        if not bundled or self._preset != "few":
+            return False
+        return not is_in_domain(model_folder(bundled, installed_models()), self._splitter.training)
 
     @cached_property
     def _start(self) -> ModelSpec | None:
@@ -194,12 +207,14 @@ class Planner:
         """A starting model brings its network and its size."""
         name, method = self._method_name, find_method(self._method_name)
         fields = method.presets[self._preset].model_dump()
-        if self._start:
-            if self._start.method not in (parents := (name, *method.also_starts_from)):
-                raise UsageError(
-                    f"{name} starts only from a {' or '.join(parents)} model, "
-                    f"and {self.start_from} is a {self._start.method} model: change or drop --from"
-                )
+        parents = name, *method.also_starts_from
+        if self._start and self._start.method not in parents:
+            raise UsageError(
+                f"{name} starts only from a {' or '.join(parents)} model, "
+                f"and {self.start_from} is a {self._start.method} model: change or drop --from"
+            )
+        # Of `prompt`, another method takes the features alone.
+        if self._start and (name == "prompt" or not self._start.needs_prompt):
             fields["network"] |= self._start.network
             fields["input_size"] = self._start.input_size
             fields["learning_rate"] *= _FINE_TUNING_RATE

@@ -11,8 +11,7 @@ from lesion_core.training.recipe import Recipe
 from lesion_core.types.masks import SLIP, label_lesions
 
 _EXCEPTIONS_ALLOWED = 0.01
-# A network that was trained on scenes knows lesions at any place and scale.
-_FOR_SCENES = {"trim_margins": True, "zoom_below": 0.14}
+_FOR_PHOTOS = {"trim_margins": True, "zoom_below": 0.14}
 
 
 def fit_post_processing(
@@ -32,4 +31,5 @@ def fit_post_processing(
         fill_holes=can_show_holes and bool(np.mean(holed) <= _EXCEPTIONS_ALLOWED),
         min_area=round(float(min(smallest)) / 4, 6),
     )
-    return rules.model_copy(update=_FOR_SCENES) if recipe.has_scenes else rules
+    is_photo = recipe.augmentation in ("photos", "tissues") and not recipe.tile_scale
+    return rules.model_copy(update=_FOR_PHOTOS) if is_photo else rules

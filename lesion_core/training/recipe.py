@@ -14,6 +14,7 @@ class Recipe(Record):
     input_size: Size
     epochs: int
     min_steps: int = 0  # small data sets get more epochs by default, to reach this
+    pixel_budget: int | None = None  # of all those steps, which are fewer at a large input size
     batch_size: int
     learning_rate: float
     weight_decay: float
@@ -35,6 +36,7 @@ class Recipe(Record):
         return self.epochs - int(self.merged * self.epochs)
 
     @property
-    def has_scenes(self) -> bool:
-        """Whether it trains on whole photos in every framing."""
-        return self.augmentation == "photos" and not self.tile_scale
+    def min_views(self) -> float:
+        views = self.min_steps * self.batch_size
+        budget = self.pixel_budget
+        return min(views, budget / self.input_size.frame.area) if budget else views

@@ -38,14 +38,14 @@ class Splitter:
 
     @cached_property
     def inspection(self) -> Inspection:
-        items = [*self._training, *self._validation]
+        items = [*self.training, *self._validation]
         inspection = Inspection.of(items, others=self._tested)
         inspection.refuse_faults([i for i in items if i.image in data] for data in self.datasets)
         return inspection
 
     @property
     def count(self) -> int:
-        return len(self._training) + len(self._validation)
+        return len(self.training) + len(self._validation)
 
     @property
     def has_validation(self) -> bool:
@@ -58,9 +58,9 @@ class Splitter:
         if validation and not folds:
             if names := [str(data.root) for data in self.datasets if "val" not in data.splits]:
                 self.say(f"With no val split, all of {list_some(names)} is trained on")
-            training = self._without_leaks(self._training, [*validation, *self._tested])
+            training = self._without_leaks(self.training, [*validation, *self._tested])
             return Split(training, validation, [])
-        images = self._without_leaks([*self._training, *self._validation], self._tested)
+        images = self._without_leaks([*self.training, *self._validation], self._tested)
         groups = inseparable(images, [*self.inspection.copies, *self._patients])
         if len(groups) < (needed := max(3, folds) + (folds == 2) if folds else 2):
             raise UsageError(
@@ -88,7 +88,7 @@ class Splitter:
     @cached_property
     def _scorable(self) -> set[Path]:
         """The images with reviewed labels or, if there are none, all."""
-        images = {item.image for item in (*self._training, *self._validation)}
+        images = {item.image for item in (*self.training, *self._validation)}
         reviewed = {
             image
             for data in self.datasets
@@ -105,7 +105,7 @@ class Splitter:
         return reviewed or images
 
     @cached_property
-    def _training(self) -> list[Labelled]:
+    def training(self) -> list[Labelled]:
         items = []
         for data in self.datasets:
             if not (

@@ -53,6 +53,29 @@ def test_a_few_photos_start_from_a_bundled_model(few, method, start, expected):
     assert (start_from and start_from.name) == expected
 
 
+def test_the_start_and_the_augmentation_follow_what_the_bundled_model_finds(few, tmp_path):
+    def labelled_elsewhere(seed):
+        image, mask = dermoscopy(seed)
+        mask = np.zeros_like(mask)
+        mask[5:45, 5:45] = True
+        return image, mask
+
+    write_dataset(tmp_path, labelled_elsewhere, range(6))
+    plans = planned(few), planned(tmp_path), planned(tmp_path, "fast-weak")
+    assert [(plan.start_from.name, plan.recipe.augmentation) for plan in plans] == [
+        ("fast", "photos"),
+        ("prompt", "tissues"),
+        ("fast-weak", "tissues"),
+    ]
+    assert plans[1].recipe.input_size.frame.area >= plans[0].recipe.input_size.frame.area
+
+
+def test_a_larger_input_gets_fewer_views_for_the_same_cost(few):
+    small, large = (planned(few, input_size=Size(side, side)).recipe for side in (256, 512))
+    views = [recipe.epochs * recipe.views_per_image for recipe in (small, large)]
+    assert views[0] / views[1] == pytest.approx(4, rel=0.1)
+
+
 def test_the_input_follows_the_photos_shape_and_the_lesions_size(tmp_path):
     def distant(seed):
         margins = (300, 500), (200, 300)
