@@ -1,5 +1,6 @@
 import csv
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,13 @@ from typer.testing import CliRunner
 from lesion_core.metrics import Counts
 from lesion_core.synthetic import dermoscopy, write_dataset
 from lesion_edge import Segmenter, bundled_models
+
+
+def pytest_configure():
+    """Tests signal their children, which inherit an ignored signal (nohup) but no handled one."""
+    for stop in signal.Signals:
+        if stop.name in ("SIGHUP", "SIGINT") and signal.getsignal(stop) == signal.SIG_IGN:
+            signal.signal(stop, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)
