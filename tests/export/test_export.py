@@ -23,7 +23,7 @@ from lesion_export.verify import ExportMismatchError, compare
 
 
 def mosaic(lesions):
-    cells = [dermoscopy(4, Size(256, 384), "round" if n < lesions else None)[0] for n in range(2)]
+    cells = [dermoscopy(3, Size(256, 384), "round" if n < lesions else None)[0] for n in range(2)]
     return np.hstack(cells)
 
 
