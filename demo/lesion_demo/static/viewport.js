@@ -17,6 +17,8 @@ export class Viewport {
   /** `begin(event)` gives a gesture with any of `drag(points, hasMoved)`, `end(points, hasMoved)`, `cancel()` and `pans`. */
   constructor(stage, begin, onHover) {
     Object.assign(this, { stage, begin, size: [1, 1], image: stage.querySelector("img") });
+    // Chromium takes a quick drag for a fling, and then spends the next tap on stopping it.
+    stage.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
     stage.addEventListener("pointerdown", (event) => this.#press(event));
     stage.addEventListener("pointermove", (event) => {
       this.#move(event);
