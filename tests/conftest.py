@@ -16,7 +16,10 @@ from lesion_edge import Segmenter, bundled_models
 
 
 def pytest_configure():
-    """Tests signal their children, which inherit an ignored signal (nohup) but no handled one."""
+    # httpcore2 overflows on a timeout of over 24 days, which some mirrors' settings ask for.
+    if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 0)) > 86_400:
+        os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
+    # Tests signal their children, which inherit an ignored signal (nohup) but no handled one.
     for stop in signal.Signals:
         if stop.name in ("SIGHUP", "SIGINT") and signal.getsignal(stop) == signal.SIG_IGN:
             signal.signal(stop, lambda *_: None)

@@ -79,7 +79,10 @@ class Splitter:
         held_out = group_k_fold(scorable, folds, seed)[fold] if folds else []
         apart = {group[0] for group in held_out}
         rest = [group for group in scorable if group[0] not in apart]
-        validated = group_k_fold(rest, min(_VALIDATION_FOLDS, len(rest)), seed)[-1]
+        draws = group_k_fold(rest, min(_VALIDATION_FOLDS, len(rest)), seed)[::-1]
+        # Of very few images, a draw may take all that have a lesion.
+        lesioned = {i for i in images if self.inspection.facts[i].lesions}.difference(*held_out)
+        validated = next((draw for draw in draws if lesioned.difference(*draw)), draws[0])
         return Split(
             sorted(set(images).difference(*validated, *held_out)),
             *(sorted(self._scorable.intersection(chain(*g))) for g in (validated, held_out)),

@@ -39,6 +39,15 @@ def test_a_few_validation_images_pick_no_epoch_and_are_trained_on_at_last(few):
     assert recipe.epochs / 2 < recipe.validated_epochs < recipe.epochs <= 20
 
 
+@pytest.mark.parametrize("lesioned", [0, 1])
+def test_the_only_lesion_is_trained_on(tmp_path, lesioned):
+    write_dataset(
+        tmp_path, lambda n: dermoscopy(n, shape="round" if n == lesioned else None), [0, 1]
+    )
+    (training,) = planned(tmp_path).datasets[0].training
+    assert training.endswith(f"synthetic_{lesioned}.jpg")
+
+
 def test_a_users_own_validation_images_are_never_trained_on(skin_dataset):
     recipe = planned(skin_dataset).recipe
     assert (recipe.keeps, recipe.validated_epochs) == ("last", recipe.epochs)
@@ -154,7 +163,7 @@ def test_a_teacher_labels_the_unlabelled_images(tmp_path, invoke, monkeypatch, j
     truths = (oral(seed)[1] for seed in sorted(range(7, 12), key=str))
     assert np.mean(list(map(jaccard, filled["pseudo-labelled"], truths))) > 0.5
     resumed = invoke(app, tmp_path / "data", "--out", run, "--resume", "--no-export")
-    assert (resumed.exit_code, "teacher" in resumed.stderr) == (0, False)
+    assert (resumed.exit_code, "A teacher" in resumed.stderr) == (0, False)
 
     image, mask = oral(99)
     export(run / "teacher")

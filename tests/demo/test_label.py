@@ -151,7 +151,7 @@ def test_fingers_label_on_a_phone_and_the_trained_model_takes_over(
 
         visitor.button("Train on what I have reviewed").tap()
         expect(page.locator(".training .about")).to_contain_text(
-            "round-1 now pre-labels", timeout=600_000
+            "round-1 now pre-labels", timeout=240_000
         )
         expect(page.get_by_label("Pre-label with")).to_have_value("round-1")
         page.locator(".queue button", has_text="c.png").tap()

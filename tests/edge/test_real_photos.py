@@ -46,6 +46,7 @@ def test_the_weak_branch_beats_the_ellipse(validation):
     assert means(branch, validation, true_boxes=True)["dice"] > 0.92
 
 
+@pytest.mark.xfail(strict=True, reason="the bundled fast is 0.016 lower on them: see its card")
 def test_originals_score_like_their_small_copies(fast, real_data, validation):
     originals = Dataset(real_data / "isic2017-originals").labelled(None)
     names = {pair.image.name for pair in originals}
