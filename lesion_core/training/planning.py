@@ -89,8 +89,9 @@ class Planner:
         facts = [self._splitter.inspection.facts[image] for image in split.training]
         pipeline = find_method(self._method_name).pipeline
         keep_size = "input_size" in overrides or pipeline == "prompt" or self._preset in _SIZED
-        # A few images are too few to learn both a new kind of lesion and every scene around it.
-        colour: Augmentation = "tissues" if self._is_new_domain else "photos"
+        # Scenes shift the hues by which classes differ, and take more images to learn than a few.
+        is_plain = len(self._classes) > 1 or self._is_new_domain
+        colour: Augmentation = "tissues" if is_plain else "photos"
         recipe = adapt(recipe, facts, pipeline == "dense", keep_size, len(self._classes), colour)
         changes: dict[str, Any] = {}
         if "epochs" not in overrides:

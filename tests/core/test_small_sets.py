@@ -42,10 +42,10 @@ def test_a_few_validation_images_pick_no_epoch_and_are_trained_on_at_last(few):
 @pytest.mark.parametrize("lesioned", [0, 1])
 def test_the_only_lesion_is_trained_on(tmp_path, lesioned):
     write_dataset(
-        tmp_path, lambda n: dermoscopy(n, shape="round" if n == lesioned else None), [0, 1]
+        tmp_path, lambda n: dermoscopy(n, shape="round" if n == lesioned else None), range(2)
     )
     (training,) = planned(tmp_path).datasets[0].training
-    assert training.endswith(f"synthetic_{lesioned}.jpg")
+    assert training.name == f"synthetic_{lesioned}.jpg"
 
 
 def test_a_users_own_validation_images_are_never_trained_on(skin_dataset):

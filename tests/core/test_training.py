@@ -255,7 +255,8 @@ def two_tissues(tmp_path, save):
 def test_classes_are_kept_from_masks_to_masks(two_tissues, tmp_path, train, invoke, jaccard, model):
     data, (image, values) = two_tissues
     classes = ("--class", "2=dark", "--class", "5=pale", "--keep-classes")
-    run = train(data, tmp_path / "run", "--from", model, "--epochs", 40, *classes)
+    short = ("--epochs", 40, "--learning-rate", 2.5e-3)  # so few steps need a higher rate
+    run = train(data, tmp_path / "run", "--from", model, *short, *classes)
     assert invoke(export.app, run).exit_code == 0
     result = Segmenter(run)(image)
     assert {lesion.lesion_class for lesion in result.lesions} == {(2, "dark"), (5, "pale")}
