@@ -170,11 +170,12 @@ class MaskRCNN(Detector):
         heads, width = super()._heads(), self.config.width
         heads.mask_roi_pool = _pooler(self.config, _MASK_BINS)
         heads.mask_head = mask_rcnn.MaskRCNNHeads(width, [width] * self.config.mask_layers, 1)
-        # As in the dense networks: one plane for the lesion, and one for each of several classes.
-        planes = 1 + self.config.classes * (self.config.classes > 1)
-        heads.mask_predictor = mask_rcnn.MaskRCNNPredictor(width, width, num_classes=planes)
+        heads.mask_predictor = mask_rcnn.MaskRCNNPredictor(width, width, num_classes=1)
         # torchvision's start suits 91 classes; with one, it gives logits in the hundreds.
         nn.init.normal_(heads.mask_predictor.mask_fcn_logits.weight, std=0.001)
+        # Beside the mask head, whose layers learn a lesion's shape and forget its colours.
+        classes = self.config.classes
+        heads.class_head = nn.ConvTranspose2d(width, classes, 4, 2, 1) if classes > 1 else None
         return heads
 
     def _mask_loss(
@@ -192,12 +193,12 @@ class MaskRCNN(Detector):
             own_masks.append(_mask_targets(masks[:, None], indexed))
         heads, own = self.roi_heads, torch.cat(own_masks)
         pooled = heads.mask_roi_pool(pyramid, windows, [(size.height, size.width)])
-        planes = heads.mask_predictor(heads.mask_head(pooled))
-        losses = bce_jaccard_loss(planes[:, :1], own, _mask_targets(targets.counted, windows))
+        logits = heads.mask_predictor(heads.mask_head(pooled))
+        losses = bce_jaccard_loss(logits, own, _mask_targets(targets.counted, windows))
         loss = losses.sum() / max(1, len(losses))
         if (count := self.config.classes) > 1:
             classes = _mask_targets(targets.by_class(count), windows) * (own > 0)
-            loss = loss + class_loss(planes[:, 1:], classes)
+            loss = loss + class_loss(heads.class_head(pooled), classes)
         return loss
 
 
@@ -215,8 +216,9 @@ class _MaskGraph(nn.Module):
     def forward(self, features: Tensor, box: Tensor) -> tuple[Tensor, ...]:
         covers = self.with_context(box, self.size)
         pooled = self.pool(features, covers, _MASK_BINS, self.size)
-        planes = self.roi_heads.mask_predictor(self.roi_heads.mask_head(pooled))
-        return (planes[:, :1], covers, planes[:, 1:]) if planes.shape[1] > 1 else (planes, covers)
+        heads = self.roi_heads
+        outputs = heads.mask_predictor(heads.mask_head(pooled)), covers
+        return (*outputs, heads.class_head(pooled)) if heads.class_head else outputs
 
 
 def _proposal_network(config: DetectorConfig) -> rpn.RegionProposalNetwork:
