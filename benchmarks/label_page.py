@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from playwright.sync_api import Browser, Response, expect, sync_playwright
+from playwright.sync_api import Browser, expect, sync_playwright
 
 from lesion_demo.editing import decode_mask
 from lesion_demo.protocol import Mask
@@ -13,6 +13,15 @@ from lesion_edge import Box, Segmentation, Size
 
 PATIENCE_MS = 120_000
 expect.set_options(timeout=PATIENCE_MS)
+# Chromium shows Playwright no body that the page has read as a blob.
+_REMEMBER = """
+const plainFetch = fetch;
+window.fetch = async (...request) => {
+  const response = await plainFetch(...request);
+  if (/(edit.prompt|label.open)$/.test(response.url)) window.lastAnswer = response.clone();
+  return response;
+};
+"""
 
 
 @contextmanager
@@ -28,8 +37,8 @@ class LabelPage:
     def __init__(self, browser: Browser, port: int) -> None:
         self.page = browser.new_page(viewport={"width": 1280, "height": 800})
         self.page.set_default_timeout(PATIENCE_MS)
-        self.actions, self._answer = 0, None
-        self.page.on("response", self._remember)
+        self.actions = 0
+        self.page.add_init_script(_REMEMBER)
         self.page.goto(f"http://127.0.0.1:{port}")
         self.wait()
 
@@ -48,7 +57,7 @@ class LabelPage:
     def mask(self) -> np.ndarray:
         """Of the lesion that was last changed, or else the largest of the pre-label."""
         self.wait()
-        answer = self._answer.json() or {"lesions": []}
+        answer = self.page.evaluate("lastAnswer.clone().json()") or {"lesions": []}
         lesions = answer.get("lesions", [answer])[:1]
         size = self.size
         return Segmentation(size, [decode_mask(Mask(**x["mask"]), size) for x in lesions]).mask
@@ -74,7 +83,3 @@ class LabelPage:
         shown = self.page.locator("#label .stage img").bounding_box()
         zoom = shown["width"] / self.size.width
         return float(shown["x"] + x * zoom), float(shown["y"] + y * zoom)
-
-    def _remember(self, response: Response) -> None:
-        if response.url.endswith(("/edit/prompt", "/label/open")):
-            self._answer = response

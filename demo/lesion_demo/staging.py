@@ -33,7 +33,8 @@ short_description: Lesion segmentation methods, side by side
 ---
 
 Outlines and measures lesions with each of lesion-toolkit's methods. It makes no diagnosis.
-The bundled models were trained on ISIC 2017 (Codella et al., ISBI 2018; CC0).
+The bundled models were trained on ISIC 2017 (Codella et al., ISBI 2018; CC0), PAD-UFES-20
+(Pacheco et al., 2020; CC BY 4.0) and other public sets, which their cards credit.
 """
 
 
