@@ -67,6 +67,8 @@ def test_bench_gives_the_prompt_model_a_box(invoke):
 def test_nothing_imports_a_runtime_before_it_is_chosen():
     script = """
 import sys, lesion_edge.commands.bench, lesion_edge.commands.segment, lesion_export.command
-sys.exit(" ".join({"onnxruntime", "openvino", "cuda", "torch"} & set(sys.modules)) or 0)
+# Not `cuda` itself, an empty namespace that cuda-bindings 12 imports as Python starts.
+runtimes = {"onnxruntime", "openvino", "cuda.bindings", "torch"}
+sys.exit(" ".join(runtimes & set(sys.modules)) or 0)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
