@@ -6,8 +6,9 @@ import { onActions, onChoice } from "./controls.js";
 export function camera(dialog, onFiles) {
   const [video, cameraApp] = [dialog.querySelector("video"), dialog.querySelector("input")];
   const stop = () => video.srcObject?.getTracks().forEach((track) => track.stop());
-  const shoot = () => {
-    if (!video.videoWidth) return;
+  const shoot = async () => {
+    await video.play(); // the first frame may still be on its way
+    if (!dialog.open) return;
     const canvas = Object.assign(document.createElement("canvas"), { width: video.videoWidth, height: video.videoHeight });
     canvas.getContext("2d").drawImage(video, 0, 0);
     canvas.toBlob((blob) => onFiles([new File([blob], "camera.jpg")]), "image/jpeg", 0.95);
