@@ -21,6 +21,7 @@ from lesion_edge import (
     class_colour,
     data_url,
     decode,
+    painted,
     trace_outlines,
 )
 
@@ -36,6 +37,7 @@ class Canvas:
             decoded = decode(path)
         size, rgb = decoded.size.within(_MAX_SIDE), decoded.rgb()
         pixels = rgb.pixels if size == decoded.size else rgb.resized(size)
+        pixels.setflags(write=False)
         self.image = Image(pixels, decoded.size, scale=decoded.scale)
 
     def picture(self) -> dict[str, object]:
@@ -48,7 +50,7 @@ class Canvas:
     def prompt(self, model: Segmenter, asked: Prompting) -> Region | None:
         mask = None
         if asked.mask:
-            mask = Segmentation(self.image.size, [decode_mask(asked.mask, self.image.size)]).mask
+            mask = Segmentation(self.image.size, [decode_mask(asked.mask, self.image.size)])
         result = model.for_prompts(
             self.image,
             asked.box,
@@ -67,16 +69,12 @@ class Canvas:
         window = Box.from_corners(*np.min(corners, 0), *np.max(corners, 0)).snapped().clipped(size)
         if window.is_empty:
             return None
-        mask = np.zeros((int(window.height), int(window.width)), np.uint8)
-        if before:
-            mask[before.box.relative_to(window).slices] = before.mask
+        mask = painted([before], window).view(np.uint8)
         # OpenCV's coordinates are those of pixels' centres. A repeated point draws a dot.
         line = np.rint(([*points, points[-1]] - np.add(window[:2], 0.5)) * 2**_FRACTION_BITS)
         colour, width = (int(not stroke.is_erasing),), max(1, round(stroke.width))
         cv2.polylines(mask, [line.astype(np.int32)], False, colour, width, shift=_FRACTION_BITS)
-        if (tight := Box(*cv2.boundingRect(mask))).is_empty:
-            return None
-        return Region(tight.moved(*window[:2]), mask[tight.slices].view(bool), 1)
+        return Region.of(mask.view(bool), window)
 
     def regions(
         self, lesions: Iterable[EditedLesion], classes: Sequence[LesionClass]

@@ -15,7 +15,7 @@ from lesion_core.types.image import Image
 from lesion_core.types.label_map import LabelMap, LesionClass
 from lesion_core.types.lesion import Lesion
 from lesion_core.types.scale import Scale, Spacing
-from lesion_core.types.segmentation import Region, Segmentation
+from lesion_core.types.segmentation import Region, Segmentation, painted
 from lesion_edge.bundled import bundled_models
 from lesion_edge.overlay import (
     EXTRA_COLOUR,
@@ -65,6 +65,7 @@ __all__ = [
     "evaluate",
     "example_images",
     "find_photos",
+    "painted",
     "read_label_map",
     "read_mask",
     "score_image",

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lesion_core.errors import UsageError
-from lesion_core.types.geometry import Box
+from lesion_core.errors import ImageError, UsageError
+from lesion_core.types.geometry import Box, Size
 from lesion_core.types.prompt import Click, Prompt
+from lesion_core.types.segmentation import Region, Segmentation
 
 MAX_POINTS = 200  # each is a run of the network
 
@@ -15,7 +16,7 @@ def as_prompt(
     box: Sequence[float] | Sequence[Sequence[float]] | None,
     points: Sequence[Sequence[float]] | None,
     labels: Sequence[int] | None,
-    mask: np.ndarray | None,
+    mask: np.ndarray | Segmentation | None,
 ) -> Prompt | None:
     """None if nothing is given. An empty list of boxes says that there is no lesion."""
     clicks = _as_clicks(() if points is None else points, labels)
@@ -24,7 +25,16 @@ def as_prompt(
     if box is not None and mask is not None:
         raise UsageError("give a box to start afresh, or a mask to correct, but not both")
     boxes = [] if box is None else as_boxes(box)
-    return Prompt(boxes, clicks, None if mask is None else np.asarray(mask) != 0)
+    return Prompt(boxes, clicks, None if mask is None else _as_segmentation(mask))
+
+
+def _as_segmentation(mask: np.ndarray | Segmentation) -> Segmentation:
+    if isinstance(mask, Segmentation):
+        return mask
+    if (pixels := np.asarray(mask) != 0).ndim != 2 or not pixels.size:
+        raise ImageError(f"a mask is an array of height x width, not of shape {pixels.shape}")
+    size = Size.of(pixels.shape)
+    return Segmentation(size, [*filter(None, [Region.of(pixels, size.frame)])])
 
 
 def as_boxes(box: Sequence[float] | Sequence[Sequence[float]]) -> list[Box]:

@@ -99,7 +99,7 @@ class Segmenter:
         *,
         points: Sequence[Sequence[float]] | None = None,
         point_labels: Sequence[int] | None = None,
-        mask: np.ndarray | None = None,
+        mask: np.ndarray | Segmentation | None = None,
         mm_per_px: float | None = None,
         frame: int | None = None,
         largest: bool = False,
@@ -110,7 +110,8 @@ class Segmenter:
 
         `box` is (x, y, width, height) in the upright image's pixels, or a list of such boxes.
         `points` are (x, y), in the order in which they were made. `point_labels` has 1 for a point
-        in the lesion, which is the default, and 0 for one outside. `mask` is one that they correct.
+        in the lesion, which is the default, and 0 for one outside.
+        `mask` is an array, or an earlier result, that they correct.
         `frame` counts a DICOM's frames or a TIFF's pages from 1.
         `largest` keeps the largest lesion alone. `threshold` replaces the segmenter's own.
         `bgr` says that an array's channels are in OpenCV's order.

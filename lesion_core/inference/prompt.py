@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cached_property, partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -16,9 +17,10 @@ from lesion_core.inference.prompt_planes import STRIDE, prompt_planes, surroundi
 from lesion_core.inference.regions import confine, enlarge, fill_holes, resample
 from lesion_core.inference.views import View, Viewer
 from lesion_core.types.geometry import Box, Size, enclosing
+from lesion_core.types.image import RgbImage, resize
 from lesion_core.types.masks import mask_box
 from lesion_core.types.prompt import Click, Prompt
-from lesion_core.types.segmentation import Region
+from lesion_core.types.segmentation import Region, Segmentation, merged, painted
 
 # How far a mask may leave its box, which may have been drawn too tight.
 _LEEWAY = 0.14
@@ -43,34 +45,62 @@ class _Estimate(NamedTuple):
         return resample(padded, source, grid) > 0
 
 
+_Steps = dict[tuple[Box | None, tuple[Click, ...]], _Estimate]
+
+
+class _Memo(NamedTuple):
+    """What earlier calls worked out for an image."""
+
+    views: dict[Box, View]
+    steps: _Steps
+
+
 class PromptPipeline(Pipeline):
-    """It keeps no state: each call replays the clicks in order."""
+    """Each call replays the clicks in order, but for the steps that its image has been through."""
 
     def _find(self, viewer: Viewer, view: View) -> Findings:
         raise UsageError("this model needs a box or a point; to find lesions without one, use fast")
 
     def _prompted(self, viewer: Viewer, prompt: Prompt) -> Findings:
-        view_of, size = cache(viewer.of), viewer.image.size
-        if prompt.mask is not None:
+        memo, size = self._memos.setdefault(viewer.image, _Memo({}, {})), viewer.image.size
+
+        def view_of(window: Box) -> View:
+            if window not in memo.views:
+                memo.views[window] = viewer.of(window)
+            return memo.views[window]
+
+        if prompt.mask:
             found = [self._edited(view_of, prompt.mask, prompt.clicks)]
-        elif prompt.boxes:
-            found = [
-                self._segmented(view_of, size, box, _clicks_for(box, prompt))
-                for box in prompt.boxes
-            ]
         else:
-            found = [self._segmented(view_of, size, None, prompt.clicks)]
-        return Findings(viewer.last or viewer.whole(), [*filter(None, found)])
+            boxes: Sequence[Box | None] = prompt.boxes or (None,)
+            found = [
+                self._segmented(view_of, memo.steps, size, box, _clicks_for(box, prompt))
+                for box in boxes
+            ]
+        return Findings(
+            next(iter(memo.views.values()), None) or viewer.whole(), [*filter(None, found)]
+        )
+
+    @cached_property
+    def _memos(self) -> WeakKeyDictionary[RgbImage, _Memo]:
+        return WeakKeyDictionary()
 
     def _segmented(
-        self, view_of: Callable[[Box], View], size: Size, box: Box | None, clicks: Sequence[Click]
+        self,
+        view_of: Callable[[Box], View],
+        steps: _Steps,
+        size: Size,
+        box: Box | None,
+        clicks: tuple[Click, ...],
     ) -> Candidate | None:
         positions = (n for n, click in enumerate(clicks, 1) if click.is_positive)
         if (first := 0 if box else next(positions, None)) is None:
             return None
         estimate = None
         for count in range(first, len(clicks) + 1):
-            estimate = self._step(view_of, size, box, clicks[:count], estimate)
+            if (so_far := (box, clicks[:count])) not in steps:
+                steps[so_far] = self._step(view_of, size, *so_far, estimate)
+            estimate = steps[so_far]
         assert estimate
         logits, inside = estimate.logits, estimate.logits > 0
         score = float(sigmoid(logits[inside]).mean()) if inside.any() else 0
@@ -81,28 +111,24 @@ class PromptPipeline(Pipeline):
         return Candidate(region, {"certainty": logit(expected_iou(logits, inside))})
 
     def _edited(
-        self, view_of: Callable[[Box], View], mask: np.ndarray, clicks: Sequence[Click]
+        self, view_of: Callable[[Box], View], start: Segmentation, clicks: Sequence[Click]
     ) -> Candidate | None:
         """Each click changes only the part that it lies in, so earlier work on the mask stands."""
-        size, mask, certainty = Size.of(mask.shape), mask.copy(), 1.0
+        size, region, certainty = start.size, merged(start.regions), 1.0
         for count, click in enumerate(clicks, 1):
-            if mask[click.pixel.slices].all() == click.is_positive:
+            if painted([region], click.pixel).all() == click.is_positive:
                 continue
-            estimate = self._step(view_of, size, None, clicks[:count], _estimate_of(mask))
+            previous = _estimate_of(region) if region else None
+            estimate = self._step(view_of, size, None, clicks[:count], previous)
             certainty = expected_iou(estimate.logits, estimate.logits > 0)
-            region = enlarge(estimate.logits, estimate.covers, size, 1)
-            region = _obeying(region, clicks[:count], size, _cell(estimate))
-            window = enclosing([mask_box(mask), click.pixel, *([region.box] if region else [])])
-            proposed = np.zeros(mask[window.slices].shape, bool)
-            if region:
-                proposed[region.box.relative_to(window).slices] = region.mask
-            before = mask[window.slices]
-            changed = ((proposed != before) & (proposed == click.is_positive)).view(np.uint8)
+            proposal = enlarge(estimate.logits, estimate.covers, size, 1)
+            proposal = _obeying(proposal, clicks[:count], size, _cell(estimate))
+            window = enclosing([click.pixel, *(each.box for each in (region, proposal) if each)])
+            mask, proposed = painted([region], window), painted([proposal], window)
+            changed = (proposed > mask if click.is_positive else proposed < mask).view(np.uint8)
             cv2.floodFill(changed, None, _position(click, window), (2,))
-            before[changed == 2] = click.is_positive
-        if (box := mask_box(mask)).is_empty:
-            return None
-        return Candidate(Region(box, mask[box.slices], 1), {"certainty": logit(certainty)})
+            region = Region.of(mask ^ (changed == 2), window)
+        return Candidate(region, {"certainty": logit(certainty)}) if region else None
 
     def _step(
         self,
@@ -171,15 +197,13 @@ def _obeying(
     region: Region | None, clicks: Sequence[Click], size: Size, cell: float
 ) -> Region | None:
     """With a disc around each click that is still on the wrong side, at the image's own pixels."""
-    if not clicks:
+    if all(painted([region], click.pixel).all() == click.is_positive for click in clicks):
         return region
     radius = math.ceil(_CLICK_RADIUS * cell)
     discs = [click.pixel.padded(radius, radius) for click in clicks if click.is_positive]
     if (window := enclosing([*discs, *([region.box] if region else [])]).clipped(size)).is_empty:
         return None
-    mask = np.zeros((int(window.height), int(window.width)), np.uint8)
-    if region:
-        mask[region.box.relative_to(window).slices] = region.mask
+    mask = painted([region], window).view(np.uint8)
     for click in clicks:
         pixel = click.pixel.relative_to(window)
         if (
@@ -190,23 +214,22 @@ def _obeying(
             gap = min((math.dist(click.pixel[:2], other) for other in opposed), default=math.inf)
             centre = _position(click, window)
             cv2.circle(mask, centre, int(min(radius, gap / 2)), (click.is_positive,), cv2.FILLED)
-    if (tight := mask_box(mask)).is_empty:
-        return None
-    box, inside = tight.moved(*window[:2]), mask[tight.slices].view(bool)
-    return replace(region, box=box, mask=inside) if region else Region(box, inside, 0)
+    obeying = Region.of(mask.view(bool), window, 0)
+    return replace(region, box=obeying.box, mask=obeying.mask) if region and obeying else obeying
 
 
-def _clicks_for(box: Box, prompt: Prompt) -> list[Click]:
+def _clicks_for(box: Box | None, prompt: Prompt) -> tuple[Click, ...]:
     """The negative ones, and the positive ones to which `box` is the nearest."""
 
     def distance(click: Click, other: Box) -> float:
         return float(np.abs(np.subtract(click[:2], other.centre) / other[2:]).max())
 
-    return [
+    return tuple(
         click
         for click in prompt.clicks
-        if not click.is_positive or min(prompt.boxes, key=lambda b: distance(click, b)) is box
-    ]
+        if not click.is_positive
+        or min(prompt.boxes, key=partial(distance, click), default=None) is box
+    )
 
 
 def _window_around(parts: Iterable[Box], size: Size) -> Box:
@@ -217,12 +240,10 @@ def _window_around(parts: Iterable[Box], size: Size) -> Box:
     return surroundings(Box.around(box.centre, width, height)).snapped().clipped(size)
 
 
-def _estimate_of(mask: np.ndarray) -> _Estimate | None:
-    if (box := mask_box(mask)).is_empty:
-        return None
-    part = mask[box.slices].view(np.uint8) * np.uint8(255)
-    coverage = cv2.resize(part, Size.of(part.shape).within(128), interpolation=cv2.INTER_AREA)
-    return _Estimate((coverage / np.float32(127.5) - 1) * _SURE, box)
+def _estimate_of(region: Region) -> _Estimate:
+    size = Size.of(region.mask.shape)
+    coverage = resize(region.mask.view(np.uint8) * np.uint8(255), size.within(128))
+    return _Estimate((coverage / np.float32(127.5) - 1) * _SURE, region.box)
 
 
 def _cell(estimate: _Estimate) -> float:

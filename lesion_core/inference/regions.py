@@ -140,10 +140,8 @@ def enlarge(logits: np.ndarray, covers: Box, size: Size, score: float) -> Region
         band = mask[top : top + rows]
         source = target._replace(y=target.y + top, height=len(band)).mapped(covers, grid)
         np.greater(resample(logits, source, Size.of(band.shape)), 0, out=band)
-    if (tight := mask_box(mask)).is_empty:
-        return None
-    box = tight.moved(*target[:2])
-    return Region(box, mask[tight.slices], score, logits=LogitMap(logits, covers))
+    region = Region.of(mask, target, score)
+    return region and replace(region, logits=LogitMap(logits, covers))
 
 
 def _argmax(planes: np.ndarray, among: Sequence[int], window: Box, size: Size) -> np.ndarray:

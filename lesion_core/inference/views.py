@@ -29,7 +29,6 @@ class Viewer:
     image: RgbImage
     size: Size
     sharper: Sharper | None = None
-    last: View | None = None  # of a window
 
     def whole(self) -> View:
         return View(self.image.resized(self.size), self.image.size.frame)
@@ -49,5 +48,4 @@ class Viewer:
         if self.sharper and enlargement > _MAX_ENLARGEMENT and stored != self.image.size:
             self.image = self.sharper(stored.scaled(enlargement))
             pixels, covers = self.image.crop(window)
-        self.last = View(resize(pixels, self.size), covers)
-        return self.last
+        return View(resize(pixels, self.size), covers)

@@ -22,7 +22,7 @@ from lesion_core.types.geometry import Box, Size
 from lesion_core.types.image import RgbImage
 from lesion_core.types.label_map import IGNORED, LabelMap, LesionClass
 from lesion_core.types.prompt import Prompt
-from lesion_core.types.segmentation import paint
+from lesion_core.types.segmentation import painted
 
 # An image with its label, at the given size.
 Target = Callable[[Labelled, RgbImage, Size], Sample]
@@ -84,7 +84,7 @@ def _as_ellipse(image: RgbImage, box: Box) -> np.ndarray:
 def _by_weak_branch(image: RgbImage, box: Box) -> np.ndarray:
     """GrabCut and ConvCRF, which are not trained."""
     refined = refine(image, Detection(box.snapped().clipped(image.size)), Refinement(), _crf())
-    return paint([refined.region("crf")], image.size)
+    return painted([refined.region("crf")], image.size.frame)
 
 
 def _by_prompt_model(image: RgbImage, box: Box) -> np.ndarray:

@@ -36,6 +36,7 @@ class Image:
     path: Path | None = None
     shown: np.ndarray | None = None  # `values` in 8 bits, if the file says how to show them
     scale: Scale = field(default_factory=Scale)
+    _rgb: dict[Window | None, RgbImage] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_array(cls, values: np.ndarray) -> Image:
@@ -55,7 +56,12 @@ class Image:
         return self.values.dtype != np.uint8
 
     def rgb(self, window: Window | None = None) -> RgbImage:
-        """`window` is a model's, if it was trained on images of high bit depth."""
+        """`window` is a model's, if it was trained on images of high bit depth.
+
+        Read-only values always give the same object, so that the work on it is done once.
+        """
+        if window in self._rgb:
+            return self._rgb[window]
         if window and not self.is_high_bit_depth:
             raise ImageError(
                 f"it has 8 bits, but the model was trained on values of {window.low:g} to "
@@ -66,10 +72,11 @@ class Image:
             to_8_bits(self.values, window) if window or self.shown is None else self.shown
         )
         rgb = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.shape[2] == 1 else pixels
-        return RgbImage(np.ascontiguousarray(rgb), self.size, self.scale)
+        image = RgbImage(np.ascontiguousarray(rgb), self.size, self.scale)
+        return image if self.values.flags.writeable else self._rgb.setdefault(window, image)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RgbImage:
     """Upright 8-bit RGB. `pixels` may be a reduced copy; `size` is always the original's."""
 

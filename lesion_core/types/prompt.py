@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from lesion_core.errors import ImageError
 from lesion_core.types.geometry import Box, Size, clip_boxes
+from lesion_core.types.segmentation import Segmentation
 
 
 class Click(NamedTuple):
@@ -38,7 +37,7 @@ class Prompt:
 
     boxes: Sequence[Box] = ()
     clicks: Sequence[Click] = ()  # in the order in which they were made
-    mask: np.ndarray | None = None  # booleans, of the image's size
+    mask: Segmentation | None = None
 
     @classmethod
     def central(cls, size: Size) -> Prompt:
@@ -56,8 +55,8 @@ class Prompt:
         for click in self.clicks:
             if not (0 <= click.x < size.width and 0 <= click.y < size.height):
                 raise ImageError(f"the point {click} is outside a {size} image")
-        if self.mask is not None and self.mask.shape != size[::-1]:
-            raise ImageError(f"the mask has shape {self.mask.shape}, and the image is {size}")
+        if self.mask and self.mask.size != size:
+            raise ImageError(f"the mask has shape {self.mask.size[::-1]}, and the image is {size}")
         return Prompt(
             [box.snapped() for box in clip_boxes(self.boxes, size)], self.clicks, self.mask
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 from lesion_core.types.geometry import Box, Size, enclosing
 from lesion_core.types.label_map import LESION, LabelMap, LesionClass
 from lesion_core.types.lesion import LESION_COLUMNS, Lesion, measure
+from lesion_core.types.masks import mask_box
 from lesion_core.types.scale import Scale
 
 
@@ -39,6 +40,12 @@ class Region:
     def __post_init__(self) -> None:
         if self.mask.dtype != bool or Size.of(self.mask.shape) != self.box[2:]:
             raise ValueError(f"a region's mask must be booleans that fill its box, {self.box}")
+
+    @classmethod
+    def of(cls, mask: np.ndarray, window: Box, score: float = 1) -> Region | None:
+        """The lesion pixels of a mask that covers `window`, if it has any."""
+        tight = mask_box(mask)
+        return None if tight.is_empty else cls(tight.moved(*window[:2]), mask[tight.slices], score)
 
     @cached_property
     def area(self) -> int:
@@ -99,7 +106,7 @@ class Segmentation:
     @cached_property
     def mask(self) -> np.ndarray:
         """Booleans, the upright image's height x width: a lesion of any class."""
-        return paint(self.regions, self.size)
+        return painted(self.regions, self.size.frame)
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -179,10 +186,19 @@ class Segmentation:
         return sorted(self.regions, key=lambda region: -region.area)
 
 
-def paint(regions: Sequence[Region], size: Size) -> np.ndarray:
-    mask = np.zeros((size.height, size.width), bool)
-    for first in regions[:1]:
-        mask[first.box.slices] = first.mask  # reading fresh memory would fault every page twice
-    for region in regions[1:]:
-        mask[region.box.slices] |= region.mask
+def painted(regions: Iterable[Region | None], window: Box) -> np.ndarray:
+    """The mask of `window`, which lies on whole pixels."""
+    mask = np.zeros((int(window.height), int(window.width)), bool)
+    for index, region in enumerate(filter(None, regions)):
+        if not (shared := region.box.within(window)).is_empty:
+            place, own = (shared.relative_to(box).slices for box in (window, region.box))
+            # Reading fresh memory would fault every page twice.
+            mask[place] = mask[place] | region.mask[own] if index else region.mask[own]
     return mask
+
+
+def merged(regions: Sequence[Region]) -> Region | None:
+    if not regions:
+        return None
+    box = enclosing(region.box for region in regions)
+    return Region(box, painted(regions, box) if regions[1:] else regions[0].mask, 1)

@@ -10,7 +10,7 @@ from lesion_core.types.geometry import Size
 from lesion_core.types.label_map import LesionClass
 from lesion_core.types.lesion import measure
 from lesion_core.types.scale import Scale
-from lesion_core.types.segmentation import Segmentation, paint
+from lesion_core.types.segmentation import Segmentation, painted
 
 Y, X = np.mgrid[:48, :64].astype(np.float32) + 0.5
 RING, DOT = 4 - abs(np.hypot(X - 20, Y - 24) - 10), 3 - np.hypot(X - 52, Y - 10)
@@ -27,13 +27,13 @@ def test_enlarging_only_the_lesions_equals_enlarging_everything(seed):
     size = Size(*random.integers(70, 900, 2).tolist())
     logits = np.roll(RING, random.integers(-25, 25, 2), (0, 1))
     expected = cv2.resize(logits, size)
-    wrong = paint(regions(logits, size), size) != (expected > 0)
+    wrong = painted(regions(logits, size), size.frame) != (expected > 0)
     assert np.abs(expected[wrong]).max(initial=0) < 0.1
 
 
 def test_a_border_is_smooth_at_full_size():
     size = Size(3200, 2400)
-    mask = paint(regions(15 - np.hypot(X - 32, Y - 24), size), size)
+    mask = painted(regions(15 - np.hypot(X - 32, Y - 24), size), size.frame)
     (outline,), _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     radii = np.hypot(*(outline[:, 0] + 0.5 - (1600, 1200)).T)
     assert np.abs(radii - 750).max() < 2.5  # an enlarged binary mask would be off by 25
@@ -50,7 +50,7 @@ def test_a_border_is_smooth_at_full_size():
 def test_post_processing(rules, count, centre_is_lesion):
     size = Size(640, 480)
     found = regions(np.maximum(RING, DOT), size, **rules)
-    mask = paint(found, size)
+    mask = painted(found, size.frame)
     assert (len(found), mask[240, 200], mask[240, 300]) == (count, centre_is_lesion, True)
 
 
@@ -87,4 +87,6 @@ def test_classes_divide_a_region_without_gaps_or_slivers():
     )
     values = Segmentation(size, parts).label_map.classes
     assert [part.lesion_class.value for part in parts] == [2, 5]
-    assert np.array_equal(values, paint([disc], size) * np.where(np.arange(640) < 320, 2, 5))
+    assert np.array_equal(
+        values, painted([disc], size.frame) * np.where(np.arange(640) < 320, 2, 5)
+    )

@@ -8,7 +8,7 @@ from lesion_core.inference.clicks import next_click
 from lesion_core.synthetic import dermoscopy
 from lesion_core.types.geometry import Size
 from lesion_core.types.masks import mask_box
-from lesion_edge import ImageError, Segmenter, UsageError, read_mask
+from lesion_edge import Image, ImageError, Segmenter, UsageError, read_mask
 from lesion_edge.commands import segment
 
 PHOTO, MASK = dermoscopy(3, Size(900, 600))
@@ -57,6 +57,38 @@ def test_every_point_ends_on_its_own_side(prompt, start, seed):
     labels = [*random.integers(0, 2, 5), seed % 2, 1 - seed % 2, *random.integers(0, 2, 2)]
     mask = prompt(PHOTO, points=points, point_labels=labels, **start).mask
     assert [mask[y, x] for x, y in points] == labels
+
+
+@pytest.mark.parametrize("start", [{}, {"box": BOX}])
+def test_a_read_only_image_runs_each_click_once_for_the_same_masks(start):
+    prompt, runs = Segmenter("prompt"), []
+    network = prompt._pipeline.graphs["network"]
+    prompt._pipeline.graphs["network"] = lambda **inputs: runs.append(1) or network(**inputs)
+    kept = Image.from_array(PHOTO.copy())
+    kept.values.setflags(write=False)
+    points = [CENTRE, (CENTRE[0] + 20, CENTRE[1]), (CENTRE[0], CENTRE[1] + 20)]
+    for count in (1, 2, 3, 2):
+        expected = prompt(PHOTO, points=points[:count], **start).mask
+        runs.clear()
+        assert np.array_equal(prompt(kept, points=points[:count], **start).mask, expected)
+        assert count < 3 or len(runs) == 1
+    assert not runs
+
+
+def test_an_image_whose_pixels_change_is_read_again(prompt):
+    image = Image.from_array(PHOTO.copy())
+    prompt(image, BOX)
+    image.values[:] = PHOTO[::-1]
+    assert np.array_equal(prompt(image, BOX).mask, prompt(PHOTO[::-1], BOX).mask)
+
+
+def test_an_earlier_result_is_corrected_as_its_mask_is(prompt):
+    earlier = prompt(TWO, [BOX, BOX.moved(900, 0)])
+    given = {"points": [CENTRE], "point_labels": [0]}
+    corrected = prompt(TWO, mask=earlier, **given).mask
+    assert np.array_equal(corrected, prompt(TWO, mask=earlier.mask, **given).mask)
+    assert corrected[CENTRE[1], CENTRE[0] + 900]
+    assert not corrected[CENTRE[::-1]]
 
 
 def test_a_point_changes_a_given_mask_only_around_itself(prompt, jaccard):
