@@ -161,16 +161,30 @@ class PromptPipeline(Pipeline):
         own = [click.mapped(view.covers, grid.frame) for click in clicks]
         inner = [click.pixel.clipped(grid) for click in own if click.is_positive]
         box = box and box.mapped(view.covers, grid.frame)
-        planes = prompt_planes(grid, box, own, previous and previous.mask_in(view.covers, grid))
-        logits = self._by_role["prompt"](image=view.pixels[None], prompt=planes[None])["logits"][
-            0, 0
-        ]
+        # A box alone says the least and is run only once, so its mask is worth an average.
+        if box and not clicks and grid.width == grid.height:
+            logits = self._rotation_averaged(view.pixels, box, grid)
+        else:
+            before = previous and previous.mask_in(view.covers, grid)
+            logits = self._logits(view.pixels, prompt_planes(grid, box, own, before))
         if box:
             box = enclosing([box, *inner])
             logits = confine(logits, box.padded(box.width * _LEEWAY, box.height * _LEEWAY))
         return _Estimate(
             _one_lesion(logits, own, is_largest_kept=bool(box or previous)), view.covers
         )
+
+    def _rotation_averaged(self, pixels: np.ndarray, box: Box, grid: Size) -> np.ndarray:
+        """Over four quarter turns, after which the sum is upright again."""
+        total = np.zeros(grid, np.float32)
+        for _ in range(4):
+            total = np.rot90(total + self._logits(pixels, prompt_planes(grid, box, (), None)))
+            pixels = cv2.rotate(pixels, cv2.ROTATE_90_COUNTERCLOCKWISE)
+            box = Box(box.y, grid.width - box.x - box.width, box.height, box.width)
+        return total / 4
+
+    def _logits(self, pixels: np.ndarray, planes: np.ndarray) -> np.ndarray:
+        return self._by_role["prompt"](image=pixels[None], prompt=planes[None])["logits"][0, 0]
 
 
 def _one_lesion(logits: np.ndarray, clicks: Sequence[Click], is_largest_kept: bool) -> np.ndarray:

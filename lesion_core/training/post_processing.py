@@ -11,7 +11,7 @@ from lesion_core.training.recipe import Recipe
 from lesion_core.types.masks import SLIP, label_lesions
 
 _EXCEPTIONS_ALLOWED = 0.01
-_FOR_PHOTOS = {"trim_margins": True, "zoom_below": 0.14}
+_ZOOM_BELOW = 0.14
 
 
 def fit_post_processing(
@@ -27,9 +27,11 @@ def fit_post_processing(
             )
     if not smallest:
         raise UsageError("every training label is empty, so there is nothing to learn")
-    rules = PostProcessing(
+    augmentation = None if recipe.tile_scale else recipe.augmentation
+    return PostProcessing(
         fill_holes=can_show_holes and bool(np.mean(holed) <= _EXCEPTIONS_ALLOWED),
         min_area=round(float(min(smallest)) / 4, 6),
+        trim_margins=augmentation in ("photos", "tissues"),
+        # A closer look helps only a network that was trained on close-ups.
+        zoom_below=_ZOOM_BELOW if augmentation == "photos" else 0,
     )
-    is_photo = recipe.augmentation in ("photos", "tissues") and not recipe.tile_scale
-    return rules.model_copy(update=_FOR_PHOTOS) if is_photo else rules

@@ -63,11 +63,14 @@ def test_post_processing_follows_from_the_labels():
     assert filled == [True, False, False]
 
 
-@pytest.mark.parametrize("augmentation", ["photos", "scans"])
-def test_only_photos_are_trimmed_and_zoomed(augmentation):
+@pytest.mark.parametrize(
+    ("augmentation", "expected"),
+    [("photos", (True, True)), ("tissues", (True, False)), ("scans", (False, False))],
+)
+def test_photos_are_trimmed_and_only_a_model_that_saw_close_ups_zooms(augmentation, expected):
     recipe = METHODS["fast"].presets["edge"].model_copy(update={"augmentation": augmentation})
     rules = fit_post_processing([dermoscopy(0)[1]], recipe, True)
-    assert rules.trim_margins == bool(rules.zoom_below) == (augmentation == "photos")
+    assert (rules.trim_margins, bool(rules.zoom_below)) == expected
 
 
 def test_the_coarse_grid_leaves_no_ripple_on_a_border():

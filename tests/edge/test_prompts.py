@@ -28,6 +28,12 @@ def test_a_box_or_one_click_outlines_the_lesion_that_it_shows(prompt, jaccard):
     assert jaccard(prompt(TWO, points=[CENTRE]).mask, left) > 0.8
 
 
+def test_a_box_gives_the_same_mask_in_a_rotated_photo(prompt, jaccard):
+    photo, mask = dermoscopy(3, Size(300, 200))  # a larger one is halved, which rounds one way
+    rotated = prompt(np.rot90(photo), mask_box(np.rot90(mask).copy())).mask
+    assert jaccard(np.rot90(prompt(photo, mask_box(mask)).mask), rotated) > 0.999
+
+
 def test_one_click_finds_a_small_lesion_in_a_large_photo(prompt, jaccard):
     image = dermoscopy(3, Size(2400, 1800), shape=None)[0]
     mask = cv2.circle(np.zeros(image.shape[:2], np.uint8), (1700, 500), 45, 1, -1) > 0
