@@ -42,6 +42,8 @@ class OnnxGraph:
 def session_options() -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    # Each session has its own threads, which would otherwise spin through the next one's run.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return options
 
 
