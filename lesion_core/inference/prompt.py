@@ -256,7 +256,10 @@ def _window_around(parts: Iterable[Box], size: Size) -> Box:
 
 def _estimate_of(region: Region) -> _Estimate:
     size = Size.of(region.mask.shape)
-    coverage = resize(region.mask.view(np.uint8) * np.uint8(255), size.within(128))
+    sampled = cv2.resize(
+        region.mask.view(np.uint8), size.within(512), interpolation=cv2.INTER_NEAREST_EXACT
+    )
+    coverage = resize(sampled * np.uint8(255), size.within(128))
     return _Estimate((coverage / np.float32(127.5) - 1) * _SURE, region.box)
 
 

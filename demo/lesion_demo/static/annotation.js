@@ -1,6 +1,6 @@
 // One photo's lesions while they are edited, with undo. Edits wait their turn, so none is lost.
 // A lesion has a class `value`, a `mask` and its `path`, and the `box` and `points` that made it.
-import { askJson } from "./connection.js";
+import { ask } from "./connection.js";
 import { report } from "./view.js";
 
 const NEAR = 0.5; // of a lesion's longer side: a click farther from its box starts another lesion
@@ -82,7 +82,7 @@ export class Annotation {
     return this.#inTurn(async () => {
       const paint = async (lesion) => {
         const state = { photo: this.photo, mask: lesion?.mask, points, width, is_erasing: isErasing };
-        const painted = await askJson("edit/paint", state);
+        const painted = await ask("edit/paint", state);
         return [lesion, painted && { ...painted, value: this.value, points: [], isFromMask: true }];
       };
       const reach = boxAround(points, width);
@@ -118,7 +118,7 @@ export class Annotation {
   }
 
   async #prompted({ value, box, points, mask, isFromMask }) {
-    const found = await askJson("edit/prompt", { photo: this.photo, points, ...(isFromMask ? { mask } : { box }) });
+    const found = await ask("edit/prompt", { photo: this.photo, points, ...(isFromMask ? { mask } : { box }) });
     return found && { ...found, value, box, points, isFromMask };
   }
 

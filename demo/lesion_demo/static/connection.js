@@ -51,7 +51,8 @@ async function exchange(route, content, signal, check = () => {}) {
     try {
       const response = await send(route, content, signal);
       if (!PASSING_FAULTS.includes(response.status)) {
-        const body = await response.blob();
+        const isJson = response.headers.get("Content-Type") === "application/json";
+        const body = isJson ? JSON.parse((await response.text()) || "null") : await response.blob();
         notify("status");
         return { ok: response.ok, status: response.status, body };
       }
@@ -63,10 +64,8 @@ async function exchange(route, content, signal, check = () => {}) {
   }
 }
 
-async function refusal({ status, body }, upload) {
-  const told = await new Response(body).json().catch(() => ({}));
-  return new Refusal(told.message ?? `The server could not do that (HTTP ${status}).`, told.upload ?? upload);
-}
+const refusal = ({ status, body }, upload) =>
+  new Refusal(body?.message ?? `The server could not do that (HTTP ${status}).`, body?.upload ?? upload);
 
 async function upload(id, signal) {
   const file = files.get(id);
@@ -76,18 +75,18 @@ async function upload(id, signal) {
   // To `fetch`, a file that cannot be read looks like a lost connection.
   const check = () => file.slice(0, 1).arrayBuffer().catch(() => refuse("it is a folder, or has changed or moved"));
   const answer = await exchange(`upload/${id}`, file, signal, check);
-  if (!answer.ok) throw await refusal(answer, id);
+  if (!answer.ok) throw refusal(answer, id);
 }
 
-/** The whole answer to `state`, as a blob. `onPartial` gets those that come before it. */
+/** The whole answer to `state`, parsed if it is JSON, and else a blob. `onPartial` gets those that come before it. */
 export async function ask(route, state, signal, onPartial) {
   waiting += 1;
   try {
     for (;;) {
       const answer = await exchange(route, state, signal);
       if (answer.status === NOT_UPLOADED) {
-        await Promise.all(JSON.parse(await answer.body.text()).map((id) => upload(id, signal)));
-      } else if (!answer.ok) throw await refusal(answer);
+        await Promise.all(answer.body.map((id) => upload(id, signal)));
+      } else if (!answer.ok) throw refusal(answer);
       else if (answer.status === PARTIAL) await onPartial?.(answer.body);
       else return answer.body;
     }
@@ -95,8 +94,6 @@ export async function ask(route, state, signal, onPartial) {
     [usedAt, waiting] = [Date.now(), waiting - 1];
   }
 }
-
-export const askJson = async (route, state) => JSON.parse(await (await ask(route, state)).text());
 
 /** Keep the visitor's files on the server while the page is in use, and no longer. */
 export function watchPresence() {

@@ -1,5 +1,5 @@
 // Correcting a model's mask from Compare, in the editor, and downloading it.
-import { ask, askJson } from "./connection.js";
+import { ask } from "./connection.js";
 import { onActions, save } from "./controls.js";
 import { Editor } from "./editor.js";
 import * as scene from "./scene.js";
@@ -27,7 +27,7 @@ export function mountCorrection(dialog) {
     dialog.querySelector("h3 span").textContent = `${photo.name}, from ${model}`;
     dialog.showModal();
     editor.focus();
-    if (await editor.open(photo, askJson(`edit/open${query}`, scene.wanted), drafts.get(model))) {
+    if (await editor.open(photo, ask(`edit/open${query}`, scene.wanted), drafts.get(model))) {
       drafts.set(model, editor.annotation);
     }
   };

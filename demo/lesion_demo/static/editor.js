@@ -1,6 +1,6 @@
 // The mask editor: its tools and keys change an `Annotation`, which it draws over the photo.
 import { Annotation, boxAround } from "./annotation.js";
-import { askJson } from "./connection.js";
+import { ask } from "./connection.js";
 import { onActions } from "./controls.js";
 import { Viewport, clamp } from "./viewport.js";
 
@@ -24,6 +24,7 @@ export class Editor {
   classes = [];
   onChange = () => {};
   #opening = null;
+  #shown = [];
   #isSpaceDown = false;
 
   /** While `scope` is on show, each control in it with `data-keys` answers to those keys. */
@@ -61,7 +62,7 @@ export class Editor {
     const opening = (this.#opening = {});
     try {
       const image = html("img", { alt: "", draggable: false });
-      const shown = askJson("edit/picture", photo).then(async ({ url, size }) => {
+      const shown = ask("edit/picture", photo).then(async ({ url, size }) => {
         await Object.assign(image, { src: url }).decode();
         return size;
       });
@@ -103,12 +104,10 @@ export class Editor {
 
   #draw() {
     const { lesions = [], selected, value, canUndo, canRedo, pending } = this.annotation ?? {};
-    const drawn = lesions.map((lesion) => {
-      const color = this.classes.find((each) => each.value === lesion.value)?.colour;
-      const paths = ["shadow", "outline"].map((kind) => shape("path", { class: kind, d: lesion.path }));
-      return shape("g", { class: lesion === selected ? "lesion selected" : "lesion", style: `color: ${color}` }, ...paths);
-    });
-    this.find(".lesions").replaceChildren(...drawn);
+    // Painting a long border takes as long as finding it, so an unchanged one stays.
+    const shown = [selected, this.classes, ...lesions];
+    if (shown.length !== this.#shown.length || shown.some((each, index) => each !== this.#shown[index])) this.#drawLesions(lesions, selected);
+    this.#shown = shown;
     this.find(".clicks").replaceChildren(...(selected?.points ?? []).map(([x, y, label]) => dot([x + 0.5, y + 0.5], label)));
     const usable = { undo: canUndo || pending, redo: canRedo, delete: selected || pending, clear: lesions.length || pending };
     for (const [action, isUsable] of Object.entries(usable)) this.find(`[data-action=${action}]`).disabled = !isUsable;
@@ -117,6 +116,15 @@ export class Editor {
     this.element.classList.toggle("closed", !this.annotation);
     this.element.setAttribute("aria-busy", this.annotation ? pending > 0 : !this.find(".placeholder").textContent);
     this.onChange();
+  }
+
+  #drawLesions(lesions, selected) {
+    const drawn = lesions.map((lesion) => {
+      const color = this.classes.find((each) => each.value === lesion.value)?.colour;
+      const paths = ["shadow", "outline"].map((kind) => shape("path", { class: kind, d: lesion.path }));
+      return shape("g", { class: lesion === selected ? "lesion selected" : "lesion", style: `color: ${color}` }, ...paths);
+    });
+    this.find(".lesions").replaceChildren(...drawn);
   }
 
   #setMode(mode) {

@@ -1,5 +1,5 @@
 // The Label view: it walks the queue, and saves each photo that is accepted.
-import { askJson, notify } from "./connection.js";
+import { ask, notify } from "./connection.js";
 import { onActions } from "./controls.js";
 import { Editor } from "./editor.js";
 import { View, report } from "./view.js";
@@ -46,11 +46,11 @@ export function mount(element) {
     photo = next;
     refresh();
     if (!photo) return editor.close(FINISHED);
-    source = (await editor.open(photo, askJson("label/open", photo), drafts.get(photo.id)))?.source ?? "";
+    source = (await editor.open(photo, ask("label/open", photo), drafts.get(photo.id)))?.source ?? "";
     editor.onChange();
   }
 
-  const openNext = async () => open(await askJson("label/next", { skipped }));
+  const openNext = async () => open(await ask("label/next", { skipped }));
 
   /** One change of photo at a time, so that a second press does not act on one that is unseen. */
   const moving = (move) => async (control) => {
@@ -67,7 +67,7 @@ export function mount(element) {
     if (!isEmpty && !label.lesions.length) throw Error("Outline a lesion first, or press “No lesion here”.");
     find(".work").inert = true; // an edit from now on would not be saved
     try {
-      await askJson("label/accept", isEmpty ? { ...label, lesions: [] } : label);
+      await ask("label/accept", isEmpty ? { ...label, lesions: [] } : label);
     } finally {
       find(".work").inert = false;
       editor.focus();
@@ -77,7 +77,7 @@ export function mount(element) {
     await openNext();
   }
 
-  const tell = (route) => askJson(route, {}).then(refresh, report);
+  const tell = (route) => ask(route, {}).then(refresh, report);
   onActions(element, {
     accept: moving(() => accept(false)),
     empty: moving(() => accept(true)),
@@ -95,13 +95,13 @@ export function mount(element) {
   const reopen = moving(() => (editor.annotation?.canUndo || !photo ? Promise.resolve() : open(photo)));
   models.addEventListener("change", async ({ target }) => {
     editor.focus();
-    await askJson("label/model", { name: target.value }).then(reopen, report);
+    await ask("label/model", { name: target.value }).then(reopen, report);
     refresh();
   });
   find(".new-class").addEventListener("submit", async (event) => {
     event.preventDefault();
     const [input, { annotation }] = [find(".new-class input"), editor];
-    const added = input.value.trim() && (await askJson("label/class", { name: input.value }).catch(report));
+    const added = input.value.trim() && (await ask("label/class", { name: input.value }).catch(report));
     if (added) {
       editor.setClasses(added.classes);
       annotation?.setClass(added.value);
