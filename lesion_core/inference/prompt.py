@@ -26,6 +26,7 @@ from lesion_core.types.segmentation import Region, Segmentation, merged, painted
 _LEEWAY = 0.14
 # With no box, the view follows the mask until this IoU between it and the next view.
 _SETTLED, _MAX_VIEWS = 0.65, 4
+_FIRST_VIEWS = (2, 0.45, 0.2)  # around a first click, as fractions of the longer side
 _ROOM, _MAX_ZOOM, _MIN_VIEW = 0.08, 6, 12
 _CLICK_RADIUS = 1.2  # in cells of the network's output
 _SURE = 4
@@ -38,6 +39,10 @@ class _Estimate(NamedTuple):
     @property
     def box(self) -> Box:
         return mask_box(self.logits > 0).mapped(Size.of(self.logits.shape).frame, self.covers)
+
+    @property
+    def certainty(self) -> float:
+        return expected_iou(self.logits, self.logits > 0)
 
     def mask_in(self, window: Box, grid: Size) -> np.ndarray:
         padded = np.pad(self.logits, 1, constant_values=-_SURE)
@@ -108,7 +113,7 @@ class PromptPipeline(Pipeline):
         region = _obeying(region, clicks, size, _cell(estimate))
         if not region:
             return None
-        return Candidate(region, {"certainty": logit(expected_iou(logits, inside))})
+        return Candidate(region, {"certainty": logit(estimate.certainty)})
 
     def _edited(
         self, view_of: Callable[[Box], View], start: Segmentation, clicks: Sequence[Click]
@@ -120,7 +125,7 @@ class PromptPipeline(Pipeline):
                 continue
             previous = _estimate_of(region) if region else None
             estimate = self._step(view_of, size, None, clicks[:count], previous)
-            certainty = expected_iou(estimate.logits, estimate.logits > 0)
+            certainty = estimate.certainty
             proposal = enlarge(estimate.logits, estimate.covers, size, 1)
             proposal = _obeying(proposal, clicks[:count], size, _cell(estimate))
             window = enclosing([click.pixel, *(each.box for each in (region, proposal) if each)])
@@ -143,7 +148,25 @@ class PromptPipeline(Pipeline):
         if box:
             window = surroundings(enclosing([box, *inner]))
             return self._run(view_of(window), box, clicks, previous)
-        window = _window_around([previous.box, *inner], size) if previous else size.frame
+        if previous:
+            window = _window_around([previous.box, *inner], size)
+            return self._followed(view_of, size, window, clicks, previous)
+        # From afar, a click on a small wound seems to mean the limb that bears it.
+        sides = (fraction * max(size) for fraction in _FIRST_VIEWS)
+        windows = (Box.around(clicks[-1][:2], side, side).snapped().clipped(size) for side in sides)
+        estimates = (self._followed(view_of, size, window, clicks, None) for window in windows)
+        return max(estimates, key=lambda estimate: estimate.certainty)
+
+    def _followed(
+        self,
+        view_of: Callable[[Box], View],
+        size: Size,
+        window: Box,
+        clicks: Sequence[Click],
+        previous: _Estimate | None,
+    ) -> _Estimate:
+        """From `window` on, the view follows the mask until it settles."""
+        inner = [click.pixel for click in clicks if click.is_positive]
         for _ in range(_MAX_VIEWS):
             estimate = self._run(view_of(window), None, clicks, previous)
             smallest = Box.around(clicks[-1][:2], *np.divide(window[2:], 2 * _MAX_ZOOM))
