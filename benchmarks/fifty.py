@@ -13,7 +13,7 @@ from common import run
 
 from lesion_edge import evaluate
 
-UNET_EPOCHS = {"wounds": 40, "polyps": 80}  # from its speed, for the time of the plain command
+UNET_EPOCHS = {"wounds": 12, "polyps": 38}  # from its speed, for the time of the plain command
 CASES = [
     f"{name}-{route}" for route in ("masks", "boxes", "unlabelled", "unet") for name in UNET_EPOCHS
 ]
