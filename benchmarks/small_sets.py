@@ -1,8 +1,8 @@
-"""dsca, fast and unet on the three small sets at equal training time, and dsca's ablation ladder.
+"""The plain command, and dsca, fast and unet at equal time, on small sets; and dsca's ablations.
 
 python benchmarks/small_sets.py DATA WORK [SET-METHOD ...]
 
-Runs that are finished are not trained again. With names, it only trains those.
+Runs that are finished are not trained again. With names, it runs only those.
 """
 
 import os
@@ -22,14 +22,21 @@ EPOCHS = {
     "tnbc": {"dsca": 12, "fast": 23, "unet": 5},
     "thyroid": {"dsca": 32, "fast": 58, "unet": 13},
 }
-CASES = {
-    f"{name}-{method}": (name, ["--method", method, "--epochs", epochs])
-    for name, methods in EPOCHS.items()
-    for method, epochs in methods.items()
-} | {
-    f"tnbc-without-{modules}": ("tnbc", ["--method", "dsca", "--epochs", 12, "--without", modules])
-    for modules in ("dc,pa,ca,mea", "pa,ca,mea", "ca,mea", "mea")
-}
+CASES = (
+    {
+        f"{name}-{method}": (name, ["--method", method, "--epochs", epochs])
+        for name, methods in EPOCHS.items()
+        for method, epochs in methods.items()
+    }
+    | {f"{name}-plain": (name, []) for name in ("tnbc", "thyroid")}
+    | {
+        f"tnbc-without-{modules}": (
+            "tnbc",
+            ["--method", "dsca", "--epochs", 12, "--without", modules],
+        )
+        for modules in ("dc,pa,ca,mea", "pa,ca,mea", "ca,mea", "mea")
+    }
+)
 
 
 def train(data: Path, out: Path) -> None:
@@ -38,7 +45,6 @@ def train(data: Path, out: Path) -> None:
         started = processor_seconds()
         run("lesion-train", data / name, "--out", out, *SPLITS[name], *options)
         seconds = processor_seconds() - started
-        run("lesion-export", next(out.glob("fold-*"), out))
         (out / "seconds").write_text(str(seconds))
 
 
@@ -66,5 +72,4 @@ def describe(data: Path, out: Path) -> str:
 data, work, chosen = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]
 for case in chosen or CASES:
     train(data, work / case)
-if not chosen:
-    print(*(describe(data, work / case) for case in CASES), sep="\n")
+print(*(describe(data, work / case) for case in chosen or CASES), sep="\n")

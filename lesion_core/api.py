@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from lesion_core.nets.base import Network
 
 Attention = Literal["blocks", "stages"]
-Subject = Literal["photos", "tissues", "scans", "slides"]
+Subject = Literal["photos", "close-ups", "tissues", "scans", "slides"]
 Unlabelled = Literal["stop", "skip", "empty"]
 
 _SIDES = range(64, 2049, 32)

@@ -89,10 +89,14 @@ class Planner:
         facts = [self._splitter.inspection.facts[image] for image in split.training]
         pipeline = find_method(self._method_name).pipeline
         keep_size = "input_size" in overrides or pipeline == "prompt" or self._preset in _SIZED
-        # Scenes shift the hues by which classes differ, and take more images to learn than a few.
-        is_plain = len(self._classes) > 1 or self._is_new_domain
-        colour: Augmentation = "tissues" if is_plain else "photos"
-        recipe = adapt(recipe, facts, pipeline == "dense", keep_size, len(self._classes), colour)
+        recipe = adapt(
+            recipe,
+            facts,
+            pipeline == "dense",
+            keep_size,
+            len(self._classes),
+            self._photo_augmentation,
+        )
         changes: dict[str, Any] = {}
         if "epochs" not in overrides:
             passes = max(recipe.epochs, recipe.min_views / len(facts))
@@ -104,6 +108,13 @@ class Planner:
             is_users_choice = self._splitter.has_validation and not self.folds
             changes |= {"keeps": "last", "merged": 0 if is_users_choice else _MERGED}
         return recipe.model_copy(update=changes)
+
+    @property
+    def _photo_augmentation(self) -> Augmentation:
+        """Scenes shift the hues by which classes differ, and take many images to learn."""
+        if len(self._classes) > 1:
+            return "tissues"
+        return "close-ups" if self._is_new_domain else "photos"
 
     def _teacher(self, split: Split, student: Recipe) -> Recipe:
         """It never trains on validation images, which would then reach the student through it."""

@@ -31,7 +31,7 @@ def fit_post_processing(
     return PostProcessing(
         fill_holes=can_show_holes and bool(np.mean(holed) <= _EXCEPTIONS_ALLOWED),
         min_area=round(float(min(smallest)) / 4, 6),
-        trim_margins=augmentation in ("photos", "tissues"),
+        trim_margins=augmentation in ("photos", "close-ups", "tissues"),
         # A closer look helps only a network that was trained on close-ups.
-        zoom_below=_ZOOM_BELOW if augmentation == "photos" else 0,
+        zoom_below=_ZOOM_BELOW if augmentation in ("photos", "close-ups") else 0,
     )

@@ -6,7 +6,7 @@ from lesion_core.spec.records import Record
 from lesion_core.types.geometry import Size
 from lesion_core.types.image import Window
 
-Augmentation = Literal["photos", "tissues", "scans", "slides", "turns", "tilts"]
+Augmentation = Literal["photos", "close-ups", "tissues", "scans", "slides", "turns", "tilts"]
 
 
 class Recipe(Record):

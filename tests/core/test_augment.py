@@ -64,7 +64,7 @@ def test_any_sample_can_be_augmented(policy, shape, label, random):
     sample = sample_of(random.integers(0, 256, (*shape, 3), np.uint8), mask)
     if label == "ignored":
         sample.classes[:] = IGNORED
-    for _ in range(80 if policy == "photos" else 3):
+    for _ in range({"photos": 80, "close-ups": 20}.get(policy, 3)):
         view = POLICIES[policy](sample, SIZE, random, lambda: sample)
         assert [layer.shape[:2] for layer in view] == [(64, 96)] * 3
         assert [layer.dtype for layer in view] == [np.uint8] * 3

@@ -65,7 +65,12 @@ def test_post_processing_follows_from_the_labels():
 
 @pytest.mark.parametrize(
     ("augmentation", "expected"),
-    [("photos", (True, True)), ("tissues", (True, False)), ("scans", (False, False))],
+    [
+        ("photos", (True, True)),
+        ("close-ups", (True, True)),
+        ("tissues", (True, False)),
+        ("scans", (False, False)),
+    ],
 )
 def test_photos_are_trimmed_and_only_a_model_that_saw_close_ups_zooms(augmentation, expected):
     recipe = METHODS["fast"].presets["edge"].model_copy(update={"augmentation": augmentation})

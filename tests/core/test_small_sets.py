@@ -73,8 +73,8 @@ def test_the_start_and_the_augmentation_follow_what_the_bundled_model_finds(few,
     plans = planned(few), planned(tmp_path), planned(tmp_path, "fast-weak")
     assert [(plan.start_from.name, plan.recipe.augmentation) for plan in plans] == [
         ("fast", "photos"),
-        ("prompt", "tissues"),
-        ("fast-weak", "tissues"),
+        ("prompt", "close-ups"),
+        ("fast-weak", "close-ups"),
     ]
     assert plans[1].recipe.input_size.frame.area >= plans[0].recipe.input_size.frame.area
 

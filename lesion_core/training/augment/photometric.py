@@ -28,16 +28,13 @@ def random_camera(sample: Sample, random: Generator) -> Sample:
     return _by_chance(sample, effects, random)
 
 
+def random_colours(sample: Sample, random: Generator) -> Sample:
+    return _by_chance(sample, {_colour: 0.75} | _MILD_EFFECTS, random)
+
+
 def random_exposure(sample: Sample, random: Generator) -> Sample:
     """It keeps the hues, by which tissues differ."""
-    effects: dict[_Effect, float] = {
-        _tone: 0.7,
-        _uneven_light: 0.2,
-        _blur: 0.1,
-        _sharpen: 0.15,
-        _noise: 0.15,
-    }
-    return _by_chance(sample, effects, random)
+    return _by_chance(sample, {_tone: 0.7} | _MILD_EFFECTS, random)
 
 
 def random_microscope(sample: Sample, random: Generator) -> Sample:
@@ -152,3 +149,6 @@ def _jpeg(image: np.ndarray, random: Generator) -> np.ndarray:
     quality = int(random.integers(30, 90))
     _, encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+
+
+_MILD_EFFECTS: dict[_Effect, float] = {_uneven_light: 0.2, _blur: 0.1, _sharpen: 0.15, _noise: 0.15}

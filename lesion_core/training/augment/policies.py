@@ -25,6 +25,7 @@ _TRANSPOSED, _COLLAGE, _DRAWN = 0.45, 0.02, 0.02
 _MILD_NEGATIVES = 0.22
 _FROM_LARGEST = 0.4  # of the background crops, since only large images give sharp ones
 _PASTED_ON_BACKGROUND, _PASTED_BESIDE_LESIONS = 0.18, 0.06
+_CLOSE_UPS, _PASTED_IN_CLOSE_UPS = 0.25, 0.3
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,23 @@ class ScenePolicy(Policy):
         )
 
 
+class CloseUpPolicy(Policy):
+    """For a few photos of a new kind of lesion: those parts of the scenes that are soon learnt."""
+
+    def __call__(
+        self, sample: Sample, size: Size, random: Generator, other: Callable[[], Sample]
+    ) -> Sample:
+        framing = geometric.close_up if random.random() < _CLOSE_UPS else self.geometric
+        view = framing(sample, size, random)
+        if random.random() < _PASTED_IN_CLOSE_UPS:
+            donors = (other() for _ in range(random.integers(1, 4)))
+            view = scenes.with_pasted_lesions(view, donors, random)
+        return self.photometric(view, random)
+
+
 POLICIES: dict[Augmentation, Policy] = {
     "photos": ScenePolicy(geometric.whole_view, photometric.random_camera),
+    "close-ups": CloseUpPolicy(geometric.whole_view, photometric.random_colours),
     "tissues": Policy(geometric.whole_view, photometric.random_exposure),
     "scans": Policy(geometric.upright_view, photometric.random_scanner),
     "slides": Policy(geometric.whole_view, photometric.random_microscope),
