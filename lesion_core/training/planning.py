@@ -29,6 +29,7 @@ _SIZED = ("general", "paper")  # presets whose input size does not follow the da
 # Fewer validation images than this would pick an epoch by their own noise.
 _ENOUGH_VALIDATION, _MERGED = 25, 0.4
 _MAX_SHORT_EPOCHS = 20  # each ends with a checkpoint and a validation
+_MAX_STUDENT_VIEWS = 2  # times those of a run with no unlabelled images
 _NETWORK_OPTIONS = {"attention": ("full", "weak"), "without": ("dsca",)}
 
 
@@ -60,7 +61,8 @@ class Planner:
         if self.unlabelled_images and method.pipeline != "dense":
             raise UsageError("--unlabelled-images is for fast and the other dense methods")
         split = self._splitter.split(self.overrides.get("seed", 0), fold, self.folds)
-        recipe = self._fitted(self._recipe(), split, self.overrides)
+        longer = min(_MAX_STUDENT_VIEWS, math.sqrt(1 + len(self._unlabelled) / len(split.training)))
+        recipe = self._fitted(self._recipe(), split, self.overrides, longer)
         planned = []
         for data in self.datasets:
             parts = {
@@ -84,8 +86,10 @@ class Planner:
             unlabelled=tuple(self._unlabelled),
         )
 
-    def _fitted(self, recipe: Recipe, split: Split, overrides: Collection[str]) -> Recipe:
-        """To the images, and to their number."""
+    def _fitted(
+        self, recipe: Recipe, split: Split, overrides: Collection[str], longer: float = 1
+    ) -> Recipe:
+        """To the images, and to their number. A small set's run is `longer` times as long."""
         facts = [self._splitter.inspection.facts[image] for image in split.training]
         pipeline = find_method(self._method_name).pipeline
         keep_size = "input_size" in overrides or pipeline == "prompt" or self._preset in _SIZED
@@ -99,7 +103,7 @@ class Planner:
         )
         changes: dict[str, Any] = {}
         if "epochs" not in overrides:
-            passes = max(recipe.epochs, recipe.min_views / len(facts))
+            passes = max(recipe.epochs, longer * recipe.min_views / len(facts))
             views = recipe.views_per_image
             if passes > recipe.epochs:
                 views = max(views, math.ceil(passes / _MAX_SHORT_EPOCHS))

@@ -115,6 +115,13 @@ def test_unlabelled_images_hold_no_mask_and_no_copy_of_the_data(skin_dataset, tm
     assert names == [f"synthetic_{seed}.jpg" for seed in (11, 12, 13)]
 
 
+def test_a_student_with_more_images_trains_for_longer(few, tmp_path):
+    write_dataset(tmp_path, dermoscopy, range(100, 140))
+    recipes = (planned(few, unlabelled=folder).recipe for folder in (None, tmp_path))
+    alone, student = (recipe.epochs * recipe.views_per_image for recipe in recipes)
+    assert student / alone == pytest.approx(2, rel=0.1)
+
+
 def test_unlabelled_images_that_cannot_be_used_are_refused(skin_dataset, tmp_path):
     for method, folder, cause in (
         (None, tmp_path / "missing", "no such folder"),
