@@ -116,7 +116,7 @@ def test_unlabelled_images_hold_no_mask_and_no_copy_of_the_data(skin_dataset, tm
 
 
 def test_a_student_with_more_images_trains_for_longer(few, tmp_path):
-    write_dataset(tmp_path, dermoscopy, range(100, 140))
+    write_dataset(tmp_path, dermoscopy, range(100, 180))
     recipes = (planned(few, unlabelled=folder).recipe for folder in (None, tmp_path))
     alone, student = (recipe.epochs * recipe.views_per_image for recipe in recipes)
     assert student / alone == pytest.approx(2, rel=0.1)
