@@ -45,6 +45,7 @@ def train(data: Path, out: Path) -> None:
         started = processor_seconds()
         run("lesion-train", data / name, "--out", out, *SPLITS[name], *options)
         seconds = processor_seconds() - started
+        run("lesion-export", next(out.glob("fold-*"), out))
         (out / "seconds").write_text(str(seconds))
 
 
